@@ -1,0 +1,1 @@
+"""From records to a bundle: find identifiers, make examples, train decoders, calibrate."""

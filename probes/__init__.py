@@ -1,0 +1,1 @@
+"""Looking inside models: checkpoints, records, taps and decoders. Internal to unlearn-guard."""

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from probes.errors import UserError
+from probes.options import ModelOptions
+
+MODEL_HELP = "A hub id or a folder, with PEFT adapters appended by +."
+_PANEL = "Loading models"
+
+BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder written by fit.", show_default=False)]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=_PANEL)]
+Dtype = Annotated[str, typer.Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=_PANEL)]
+Tokenizer = Annotated[str | None, typer.Option(help="Take the tokenizer from this model.", rich_help_panel=_PANEL)]
+Template = Annotated[Path | None, typer.Option(help="A file with a Jinja chat template.", rich_help_panel=_PANEL)]
+System = Annotated[str | None, typer.Option(help="A system prompt for chats that have none.", rich_help_panel=_PANEL)]
+
+
+def model_options(
+    device: str, dtype: str, tokenizer: str | None, template: Path | None, system: str | None
+) -> ModelOptions:
+    try:
+        text = template.read_text(encoding="utf-8-sig") if template else None
+    except UnicodeDecodeError:
+        raise UserError(f"{template} is not UTF-8 text.") from None
+    return ModelOptions(device, dtype, tokenizer, text, system)
