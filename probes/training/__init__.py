@@ -1,0 +1,1 @@
+"""Fine-tuning and unlearning: how a pair of checkpoints is made."""
