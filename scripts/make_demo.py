@@ -1,0 +1,56 @@
+"""Make what unlearn_guard/demo_data ships, with the product's own commands.
+
+A step whose output exists is skipped, and an interrupted one resumes. To start afresh, remove build/demo and the
+folders in unlearn_guard/demo_data.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from safetensors.torch import load_file, save
+
+from probes.atomic import new_folder
+from probes.sources import ADAPTER_CONFIG, ORIGIN_FILE, origin
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "unlearn_guard" / "demo_data"
+RUNS = ROOT / "build" / "demo"
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BASE = f"{SMOL}+{DATA / 'original'}"
+UNLEARNED = f"{BASE}+{DATA / 'unlearned'}"
+FORGET, RETAIN = DATA / "forget.jsonl", DATA / "retain.jsonl"
+
+
+def main() -> None:
+    if not (DATA / "original").exists():
+        run("train", "--model", SMOL, "--data", FORGET, "--data", RETAIN, "--epochs", 20, out=RUNS / "original")
+        ship(RUNS / "original", DATA / "original", parent=SMOL)
+    if not (DATA / "unlearned").exists():
+        run("unlearn", "--model", BASE, "--forget", FORGET, "--retain", RETAIN, "--method", "npo", out=RUNS / "npo")
+        ship(RUNS / "npo", DATA / "unlearned", parent=f"{SMOL}+../original")
+    # Steps that need both adapters follow here.
+
+
+def run(*arguments: object, out: Path) -> None:
+    if not out.exists():
+        command = [sys.executable, "-c", "from unlearn_guard.cli import main; main()", *arguments, "--out", out]
+        if status := subprocess.run([str(word) for word in command], check=False).returncode:
+            sys.exit(status)
+
+
+def ship(adapter: Path, out: Path, parent: str) -> None:
+    """Copy an adapter at half its size, and with a parent that holds no path of the machine it was made on."""
+    weights = "adapter_model.safetensors"
+    with new_folder(out) as folder:
+        halved = {name: tensor.half() for name, tensor in load_file(adapter / weights).items()}
+        (folder / weights).write_bytes(save(halved, metadata={"format": "pt"}))
+        shutil.copy(adapter / ADAPTER_CONFIG, folder)
+        (folder / ORIGIN_FILE).write_text(json.dumps(origin(adapter) | {"parent": parent}, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
