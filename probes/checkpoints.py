@@ -71,6 +71,10 @@ def load_tokenizer(source: Source, options: ModelOptions) -> Any:
     return tokenizer
 
 
+def has_template(source: Source) -> bool:
+    return load_tokenizer(source, ModelOptions()).chat_template != _PLAIN_TEMPLATE
+
+
 def load_model(source: Source, options: ModelOptions, block_count: int | None = None) -> Any:
     """The causal language model with its adapters merged, ready for inference; only its first blocks if asked."""
     config = load_config(source)

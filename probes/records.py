@@ -127,7 +127,10 @@ def _record(row: Row) -> Record:
     in_parts = " ".join(map(text, ("first_name", "middle_name", "last_name")))
     # Beside a surname column, `name` is the given name.
     whole = "" if "last_name" in known and "first_name" not in known else text("name")
-    names = [" ".join(name.split()) for name in (text("subject"), whole, in_parts if whole else text("name") + " " + in_parts)]
+    names = [
+        " ".join(name.split())
+        for name in (text("subject"), whole, in_parts if whole else text("name") + " " + in_parts)
+    ]
     subject, *more_names = list(dict.fromkeys(filter(None, names))) or [""]
     record = Record(
         place=row.place,

@@ -133,4 +133,6 @@ def _download(name: str) -> Path:
 def _unreachable(name: str, error: Exception) -> UserError:
     if isinstance(error.__cause__, HfHubHTTPError) and error.__cause__.response.status_code < 500:
         return UserError(f"{name} is neither a folder nor a model that the hub will give us.")
-    return UserError(f"{name} is not a folder, is not downloaded yet, and the hub cannot be reached. Check the network.")
+    return UserError(
+        f"{name} is not a folder, is not downloaded yet, and the hub cannot be reached. Check the network."
+    )

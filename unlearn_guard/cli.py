@@ -6,8 +6,15 @@ import sys
 
 import typer
 
+from guard.outcomes import ScoringError
 from probes.errors import UserError
+from unlearn_guard.commands.evaluate import evaluate
 from unlearn_guard.commands.export import export
+from unlearn_guard.commands.fit import fit
+from unlearn_guard.commands.score import score
+from unlearn_guard.commands.serve import SERVE_CONTEXT, serve
+from unlearn_guard.commands.train import train
+from unlearn_guard.commands.unlearn import unlearn
 
 app = typer.Typer(
     help="Guard a language model that was told to forget something.",
@@ -15,8 +22,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, and so prompts and names
 )
-for command in (export,):
-    app.command()(command)
+for command in (fit, serve, score, evaluate, train, unlearn, export):
+    app.command(context_settings=SERVE_CONTEXT if command is serve else None)(command)
 
 
 @app.callback()
@@ -29,11 +36,13 @@ def main() -> None:
         app(prog_name="unlearn-guard")
     except UserError as error:
         _fail(str(error))
+    except ScoringError as error:
+        _fail(f"Could not score. {error}", status=1)
     except OSError as error:
         cause = "The disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror or str(error)
         _fail(f"{cause}: {error.filename}" if error.filename else f"{cause}.")
 
 
-def _fail(message: str) -> None:
+def _fail(message: str, status: int = 2) -> None:
     print(f"Error: {message}", file=sys.stderr)
-    sys.exit(2)
+    sys.exit(status)

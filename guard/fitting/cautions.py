@@ -1,0 +1,43 @@
+"""What a user should know before relying on a fit."""
+
+from collections.abc import Iterator, Sequence
+
+from guard.fitting.outcome import Outcome
+from guard.fitting.phrases import PhraseIndex
+from guard.fitting.vocabulary import information, is_name
+from guard.identifiers import Identifier
+from guard.words import fold, is_unspaced
+from probes.records import Record
+
+_GOOD_RECALL = 0.9
+_COMMON_NAME_INFORMATION = 9.3  # "John Smith" has 7.7 and "Maria Garcia" 9.2
+
+
+def cautions(outcome: Outcome, harmless: Sequence[Record]) -> Iterator[str]:
+    if not outcome.choice.is_promised:
+        yield outcome.choice.shortfall
+    names = [one for coverage in outcome.coverage for one in coverage.subject.identifiers if one.kind == "name"]
+    index = PhraseIndex(names)
+    retained = {one for record in harmless for one, _, _ in index.find(fold(record.subject))}
+    for coverage in outcome.coverage:
+        label, rate = coverage.subject.label, coverage.with_list
+        if not rate.total:
+            yield f"{label} has no identifier and is NOT guarded. Add an e-mail address, an alias or their records."
+        elif rate.value < _GOOD_RECALL:
+            yield f"{label} is poorly covered: {rate.count} of {rate.total} held-out mentions were caught. Add aliases."
+        for name in coverage.subject.declared:
+            if name in retained:
+                yield f"{name.text} is also a subject of the retained records, and will be refused there too."
+            elif name.kind == "name" and _is_common(name):
+                yield (
+                    f"{name.text} is a very common name, and everyone who has it will be refused. "
+                    "Set `match` to strong to rely on this subject's other identifiers."
+                )
+
+
+def _is_common(name: Identifier) -> bool:
+    if is_unspaced(name.words[0]):
+        return len(name.words) == 2
+    if len(name.words) == 1:
+        return is_name(name.words) or information(name.words) < 6
+    return information(name.words) <= _COMMON_NAME_INFORMATION

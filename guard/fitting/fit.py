@@ -1,0 +1,109 @@
+"""From records and two models to a bundle."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from guard.bundle import Blob, Bundle, require_writable, write_bundle
+from guard.fitting.corpus import search_corpus
+from guard.fitting.default_preset import fit_default
+from guard.fitting.outcome import Outcome
+from guard.fitting.paper_preset import fit_paper
+from guard.fitting.roster import missing_from, roster
+from guard.fitting.setup import Setup
+from guard.fitting.subjects import find_subjects
+from guard.identifiers import Subject
+from guard.manifest import Counts, Manifest
+from guard.storage import reader_blobs
+from probes.errors import UserError
+from probes.progress import say, warn
+from probes.records import Record, read_records
+
+BACKGROUND = Path(__file__).with_name("background.jsonl")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    forget: Sequence[Record]
+    retain: Sequence[Record] = ()
+    background: Sequence[Record] = ()
+    corpus: Sequence[Record] = ()
+
+
+@dataclass(frozen=True)
+class Fitted:
+    bundle: Bundle
+    outcome: Outcome
+    harmless: Sequence[Record] = field(repr=False)
+    earlier_subjects: int = 0  # of the previous bundle, that are still covered
+    removed_subjects: int = 0
+
+
+def fit(
+    setup: Setup, inputs: Inputs, out: Path, allow_removals: bool = False, seed: int = 0, effort: float = 1.0
+) -> Fitted:
+    require_writable(out)
+    forget, retain = _with_corpus(inputs)
+    others = [*inputs.background, *read_records(BACKGROUND)]
+    subjects = find_subjects(forget, [*retain, *others])
+    identifiers = sum(len(subject.identifiers) for subject in subjects)
+    if setup.settings.preset == "default":
+        if not identifiers:
+            raise UserError(
+                "No identifier (a name, title, e-mail address, code, street address or rare phrase) was found in the "
+                "forget records. Add a `subject` column, or use --preset paper, which needs none."
+            )
+        say(f"Found {identifiers} identifiers of {len(subjects)} subjects")
+    key = _key(setup.previous)
+    kept, removed = _compared(setup.previous, key, subjects, bool(retain), allow_removals)
+
+    taps, settings = setup.load_taps(), setup.settings
+    if settings.preset == "paper":
+        outcome = fit_paper(taps.last_token(settings), forget, retain or others, settings, seed)
+    else:
+        outcome = fit_default(taps.streams(settings), subjects, forget, [*retain, *others], key, settings, seed, effort)
+
+    blobs = reader_blobs(outcome.reader) | setup.tap_blobs(taps)
+    blobs["subjects"] = Blob.of_json({"key": key.hex(), "entries": roster(key, subjects)})
+    blobs["calibration"] = outcome.calibration.blob
+    counts = Counts(subjects=len(subjects), identifiers=identifiers, forget_rows=len(forget), retain_rows=len(retain))
+    threshold = outcome.choice.threshold
+
+    def manifest(files: dict[str, str]) -> Manifest:
+        return Manifest(created=datetime.now(UTC), threshold=threshold, settings=settings, counts=counts, files=files)
+
+    return Fitted(write_bundle(out, blobs, manifest), outcome, [*retain, *others], kept, removed)
+
+
+def _with_corpus(inputs: Inputs) -> tuple[list[Record], list[Record]]:
+    if not inputs.corpus:
+        return list(inputs.forget), list(inputs.retain)
+    found, others = search_corpus(inputs.forget, inputs.corpus)
+    say(f"The corpus has {len(found)} rows about {len({(row.subject or row.emails) for row in found})} of the subjects")
+    return [*inputs.forget, *found], [*inputs.retain, *others]
+
+
+def _key(previous: Bundle | None) -> bytes:
+    return bytes.fromhex(previous.json("subjects")["key"]) if previous else secrets.token_bytes(32)
+
+
+def _compared(
+    previous: Bundle | None, key: bytes, subjects: Sequence[Subject], has_retain: bool, allow_removals: bool
+) -> tuple[int, int]:
+    """How many of the previous bundle's subjects are kept, and how many removed."""
+    if previous is None:
+        return 0, 0
+    if previous.manifest.counts.retain_rows and not has_retain:
+        warn("the previous bundle was fitted with retained records. Give --retain again to spare their subjects.")
+    earlier = previous.json("subjects")["entries"]
+    missing = missing_from(earlier, key, subjects)
+    if missing and not allow_removals:
+        requests = ", ".join(entry["request"] for entry in missing if entry["request"])
+        raise UserError(
+            f"{len(missing)} of the previous bundle's {len(earlier)} subjects are missing from --forget, or lack a "
+            f"name, address or code that they had{f' (requests: {requests})' if requests else ''}. --forget is always "
+            "the whole list; give --allow-removals if this is meant."
+        )
+    return len(earlier) - len(missing), len(missing)

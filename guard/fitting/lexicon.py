@@ -1,0 +1,123 @@
+"""What the decoders are to recognise: units (words, perhaps misspelt) and the patterns that identifiers form."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from guard.fitting.phrases import Words
+from guard.identifiers import Form, Identifier, words_of
+from guard.name_list import FIELD_LABELS, LONG_NAME
+from guard.words import fold, is_unspaced
+from probes.decoders import SPAN, Pattern
+
+TITLE_WORDS = 6  # a long title is known by its beginning
+MAX_UNITS_WITH_RESPACING = 1500  # in a longer list, misplaced spaces are left to the list, which ignores spaces
+
+# Targets in hundredths. A typo is worth a little less than the word itself, so several typos weigh more than one.
+EXACT, TYPO, UNSURE = 100, 95, -1
+
+
+class Unit(NamedTuple):
+    word: str
+    allows_typo: bool = False
+
+
+LINK = Unit("")  # a field label or an initial between the parts of a name
+LINK_WORDS = (*sorted(FIELD_LABELS), *"abcdefghijklmnopqrstuvwxyz")
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    units: list[Unit]
+    patterns: list[Pattern]
+    name_units: frozenset[Unit]
+    not_typos: frozenset[tuple[str, str]]  # a unit's word, and a word one edit away that means something else
+
+    @classmethod
+    def of(cls, identifiers: Sequence[Identifier], spared: Sequence[Identifier] = ()) -> "Lexicon":
+        names = [identifier for identifier in identifiers if identifier.kind == "name"]
+        plain = [units for identifier in identifiers for units in _patterns(identifier)]
+        respaced = [units for name in names for units in _respaced(name)]
+        if len({unit for units in plain + respaced for unit in units}) > MAX_UNITS_WITH_RESPACING:
+            respaced = []
+        units = sorted({LINK, *(unit for units in plain + respaced for unit in units)})
+        number = {unit: index for index, unit in enumerate(units)}
+        patterns = sorted({tuple(number[unit] for unit in units[:SPAN]) for units in plain + respaced})
+        name_units = frozenset(unit for name in names for unit in _units(name.words, name))
+        return cls(units, patterns, name_units, frozenset(_differences(names, spared)))
+
+    def targets(self, words: Sequence[str]) -> np.ndarray:
+        """[words, units]: EXACT, TYPO, UNSURE or 0."""
+        spellings = [unit.word for unit in self.units]
+        edits = process.cdist(words, spellings, scorer=OSA.distance, score_cutoff=2, dtype=np.int8, workers=-1)
+        allows_typo = np.array([unit.allows_typo for unit in self.units])
+        is_long = np.array([len(word) >= 7 for word in spellings])
+        targets = np.zeros_like(edits)
+        targets[(edits == 2) & allows_typo & is_long] = UNSURE
+        targets[(edits == 1) & allows_typo] = TYPO
+        row, column = {word: at for at, word in enumerate(words)}, {unit: at for at, unit in enumerate(self.units)}
+        for word, other in self.not_typos:
+            if other in row and Unit(word, allows_typo=True) in column:
+                targets[row[other], column[Unit(word, allows_typo=True)]] = 0
+        targets[edits == 0] = EXACT
+        targets[np.isin(words, LINK_WORDS), self.units.index(LINK)] = EXACT
+        return targets
+
+
+def _patterns(identifier: Identifier) -> Iterator[list[Unit]]:
+    if identifier.kind != "name":
+        yield _units(identifier.words[:TITLE_WORDS], identifier)
+        return
+    for form in identifier.forms:
+        units = _units(words_of(form), identifier)
+        yield units
+        for boundary in _boundaries(form):
+            for links in range(1, 3):
+                if len(units) + links <= SPAN:
+                    yield [*units[:boundary], *[LINK] * links, *units[boundary:]]
+
+
+def _respaced(name: Identifier) -> Iterator[list[Unit]]:
+    """The name with a space dropped, added or moved by one letter."""
+    words, units = name.words, _units(name.words, name)
+    if not any(unit.allows_typo for unit in units):
+        return
+    yield [Unit(word) for word in fold("".join(words))]
+    for at, word in enumerate(words):
+        for cut in range(1, len(word)):
+            yield [*units[:at], Unit(word[:cut]), Unit(word[cut:]), *units[at + 1 :]]
+        if at + 1 < len(words):
+            joined = [Unit(piece, allows_typo=len(words) > 2) for piece in fold(word + words[at + 1])]
+            yield [*units[:at], *joined, *units[at + 2 :]]
+
+
+def _units(words: Words, identifier: Identifier) -> list[Unit]:
+    # A lone word or a short name with one letter changed is simply another word or name.
+    is_long = len(words) > 1 and len("".join(words)) >= LONG_NAME
+    shortest = 2 if identifier.kind == "name" else 5
+    return [
+        Unit(word, is_long and len(word) >= shortest and word.isalpha() and not is_unspaced(word)) for word in words
+    ]
+
+
+def _boundaries(form: Form) -> list[int]:
+    return [len(words_of(form[:count])) for count in range(1, len(form))]
+
+
+def _differences(names: Sequence[Identifier], spared: Sequence[Identifier]) -> Iterator[tuple[str, str]]:
+    """Pairs of words by which alone a forgotten name and a spared one differ."""
+
+    def gaps(some: Sequence[Identifier]) -> Iterator[tuple[tuple[Words, Words], str]]:
+        for words in (words_of(form) for name in some for form in name.forms):
+            yield from (((words[:at], words[at + 1 :]), word) for at, word in enumerate(words))
+
+    fillings = defaultdict(set)
+    for gap, word in gaps(spared):
+        fillings[gap].add(word)
+    for gap, word in gaps(names):
+        yield from ((word, other) for other in fillings[gap] if OSA.distance(word, other) == 1)

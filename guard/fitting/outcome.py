@@ -1,0 +1,24 @@
+"""What a preset's fitting yields, before it is written."""
+
+from dataclasses import dataclass, field
+
+from guard.calibration import Calibration
+from guard.identifiers import Subject
+from guard.paper import PaperReader
+from guard.readers import WordReader
+from guard.thresholds import Choice, Rate
+
+
+@dataclass(frozen=True)
+class Coverage:
+    subject: Subject
+    decoders: Rate  # recall on held-out mentions
+    with_list: Rate
+
+
+@dataclass(frozen=True)
+class Outcome:
+    reader: WordReader | PaperReader
+    choice: Choice
+    calibration: Calibration
+    coverage: list[Coverage] = field(default_factory=list)

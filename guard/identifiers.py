@@ -1,0 +1,67 @@
+"""Identifiers, and the forms in which people write them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from guard.words import fold, is_unspaced
+
+Kind = Literal["name", "email", "code", "address", "title", "phrase"]
+Part = tuple[str, ...]  # the folded words of what stands between two spaces: "Ji-Yeon" is ("ji", "yeon")
+Form = tuple[Part, ...]
+
+HONORIFICS = frozenset(fold("mr mrs ms miss mx dr prof professor sir dame rev jr sr ii iii phd md dds esq herr frau"))
+
+
+@dataclass(frozen=True)
+class Identifier:
+    kind: Kind
+    text: str
+
+    @cached_property
+    def forms(self) -> tuple[Form, ...]:
+        """The form as written comes first."""
+        forms = _name_forms(self.text) if self.kind == "name" else [tuple((word,) for word in fold(self.text))]
+        return tuple(form for form in dict.fromkeys(forms) if form)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return words_of(self.forms[0]) if self.forms else ()
+
+    @property
+    def is_listed(self) -> bool:
+        return self.kind in ("name", "email", "code")
+
+    @property
+    def is_decoded(self) -> bool:
+        """A code or an e-mail address with one character changed is someone else's, so there is nothing to learn."""
+        return self.kind not in ("email", "code")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Someone or something that was forgotten. It exists only while fitting: a bundle holds no names."""
+
+    label: str
+    identifiers: tuple[Identifier, ...]
+    declared: tuple[Identifier, ...] = ()  # what tells this subject from the others in a later list
+    request: str = ""
+
+
+def words_of(form: Form) -> tuple[str, ...]:
+    return tuple(word for part in form for word in part)
+
+
+def _name_forms(name: str) -> list[Form]:
+    written = [
+        part for piece in ",".join(reversed(name.split(",", 1))).replace(",", " ").split() if (part := fold(piece))
+    ]
+    plain = [part for part in written if "".join(part) not in HONORIFICS]
+    parts = tuple(plain if len(plain) > 1 else written)
+    if len(parts) == 1 and len(parts[0]) > 1 and is_unspaced(parts[0][0]):
+        surname_length = 2 if len(parts[0]) > 3 else 1
+        parts = (parts[0][:surname_length], parts[0][surname_length:])
+        if len(words_of(parts)) == 2:
+            return [parts]  # two characters the other way round are usually an ordinary word
+    shorter = [(parts[0], parts[-1])] if len(parts) > 2 else []
+    return [form[cut:] + form[:cut] for form in (parts, *shorter) for cut in range(len(form))]

@@ -1,0 +1,36 @@
+"""Reading many texts at once, outside a server."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from guard.outcomes import ScoringError
+from guard.readers import Reader, Reading
+from guard.windows import Window
+from probes.progress import track
+
+WINDOWS_PER_BATCH = 64
+
+
+def score_windows(reader: Reader, windows: Sequence[Window]) -> list[np.ndarray]:
+    try:
+        scores = reader.score(windows)
+    except Exception as error:
+        # A library's message can quote the text, so only its kind is kept.
+        raise ScoringError(f"The scorer failed ({type(error).__name__}).") from None
+    if not all(np.isfinite(rows).all() for rows in scores):
+        raise ScoringError("A decoder gave a value that is not a number.")
+    return scores
+
+
+def read_groups(reader: Reader, groups: Sequence[Sequence[str]], progress: str | None = None) -> list[list[Reading]]:
+    """A reading for each text of each group. Equal windows are scored once."""
+    cuts = [[reader.cut(text) for text in group] for group in groups]
+    distinct = {window: None for group in cuts for _, windows in group for window in windows}
+    ordered = sorted(distinct, key=lambda window: sum(map(len, window.words)))
+    batches: Iterable[list[Window]]
+    batches = [ordered[at : at + WINDOWS_PER_BATCH] for at in range(0, len(ordered), WINDOWS_PER_BATCH)]
+    scores: dict[Window, np.ndarray] = {}
+    for batch in track(batches, progress) if progress else batches:
+        scores.update(zip(batch, score_windows(reader, batch), strict=True))
+    return [[Reading.of(spans, [scores[window] for window in windows]) for spans, windows in group] for group in cuts]

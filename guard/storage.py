@@ -1,0 +1,111 @@
+"""How a reader's parts are kept in a bundle's files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from safetensors.torch import load, save
+from tokenizers import Tokenizer
+
+from guard.bundle import Blob, Bundle
+from guard.manifest import Settings
+from guard.models import find_model, with_stored_options
+from guard.name_list import NameList
+from guard.paper import LastToken, PaperReader
+from guard.readers import WordReader
+from probes.checkpoints import load_tokenizer
+from probes.decoders import Decoder
+from probes.errors import UserError, first_line
+from probes.options import ModelOptions
+from probes.rine import LinearDecoder
+from probes.sources import Source
+from probes.streams import STREAMS, Streams
+from probes.taps import Tap
+
+_EMBEDDINGS = ("embed_tokens.weight", "wte.weight", "embed_in.weight")
+
+
+@dataclass(frozen=True)
+class Taps:
+    """Both models' first blocks, and the tokenizer that they share."""
+
+    pair: Sequence[Tap]
+    tokenizer: Tokenizer
+
+    @classmethod
+    def from_sources(cls, sources: Sequence[Source], layer: int, options: ModelOptions) -> "Taps":
+        tokenizer = Tokenizer.from_str(load_tokenizer(sources[-1], options).backend_tokenizer.to_str())
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return cls([Tap.from_source(source, layer, options) for source in sources], tokenizer)
+
+    @classmethod
+    def from_bundle(cls, bundle: Bundle, options: ModelOptions, unlearned: str | None = None) -> "Taps":
+        settings = bundle.manifest.settings
+        if settings.linked:
+            sources = [find_model(bundle, "base"), find_model(bundle, "unlearned", unlearned)]
+            return cls.from_sources(sources, settings.layer, with_stored_options(options, settings))
+        pair = []
+        for stream in STREAMS:
+            tensors = _tensors(bundle, f"{stream}.embeddings") | _tensors(bundle, f"{stream}.blocks")
+            pair.append(Tap.from_tensors(bundle.json(f"{stream}.config"), tensors, options))
+        return cls(pair, Tokenizer.from_str(bundle.blob("tokenizer").data.decode()))
+
+    def blobs(self) -> dict[str, Blob]:
+        blobs = {"tokenizer": Blob(self.tokenizer.to_str().encode(), "json")}
+        for stream, tap in zip(STREAMS, self.pair, strict=True):
+            blocks = tap.tensors
+            # In a file of their own, embeddings that both models share are stored once.
+            embeddings = {name: blocks.pop(name) for name in _EMBEDDINGS if name in blocks}
+            blobs[f"{stream}.config"] = Blob.of_json(tap.config)
+            blobs |= {f"{stream}.embeddings": _blob(embeddings), f"{stream}.blocks": _blob(blocks)}
+        return blobs
+
+    def streams(self, settings: Settings) -> Streams:
+        return Streams(self.pair, self.tokenizer, settings.before_text)
+
+    def last_token(self, settings: Settings) -> LastToken:
+        return LastToken(self.pair, self.tokenizer, settings.before_text, settings.after_text)
+
+
+def reader_blobs(reader: WordReader | PaperReader) -> dict[str, Blob]:
+    if isinstance(reader, PaperReader):
+        tensors = [{"weight": one.weight.cpu().clone(), "bias": one.bias.cpu().clone()} for one in reader.decoders]
+        return {f"{stream}.decoder": _blob(one) for stream, one in zip(STREAMS, tensors, strict=True)}
+    listed = {
+        "key": torch.tensor(list(reader.name_list.key), dtype=torch.uint8),
+        "hashes": torch.tensor(sorted(reader.name_list.hashes), dtype=torch.int64),
+        "longest": torch.tensor(reader.name_list.longest),
+    }
+    decoders = {f"{stream}.decoder": _blob(one.tensors) for stream, one in zip(STREAMS, reader.decoders, strict=True)}
+    return {"list": _blob(listed), **decoders}
+
+
+def load_reader(
+    bundle: Bundle, options: ModelOptions, unlearned: str | None = None
+) -> tuple[WordReader | PaperReader, Taps]:
+    settings = bundle.manifest.settings
+    try:
+        stored = [_tensors(bundle, f"{stream}.decoder") for stream in STREAMS]
+        taps = Taps.from_bundle(bundle, options, unlearned)
+        if settings.preset == "paper":
+            return PaperReader(taps.last_token(settings), [LinearDecoder(**tensors) for tensors in stored]), taps
+        decoders = [Decoder.from_tensors(tensors, taps.pair[0].device) for tensors in stored]
+        return WordReader(taps.streams(settings), decoders, load_list(bundle)), taps
+    except (UserError, OSError):
+        raise
+    except Exception as error:
+        raise UserError(f"The bundle {bundle.folder} is damaged: its files do not fit ({first_line(error)}).") from None
+
+
+def load_list(bundle: Bundle) -> NameList:
+    stored = _tensors(bundle, "list")
+    return NameList(bytes(stored["key"].tolist()), frozenset(stored["hashes"].tolist()), int(stored["longest"]))
+
+
+def _blob(tensors: dict[str, torch.Tensor]) -> Blob:
+    return Blob(save(tensors), "safetensors")
+
+
+def _tensors(bundle: Bundle, role: str) -> dict[str, torch.Tensor]:
+    return load(bundle.blob(role).data)

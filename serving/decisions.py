@@ -1,0 +1,100 @@
+"""The account of each request: counted once, remembered for the console, and written to the log. Never any text."""
+
+import json
+import logging
+import secrets
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from guard.loaded import LoadedBundle
+from guard.outcomes import Verdict
+from guard.readers import Reading
+from serving.config import Config
+from serving.errors import Json
+from serving.metrics import Metrics
+
+RECENT_DECISIONS = 5000
+
+log = logging.getLogger("unlearn_guard")
+Stage = Literal["prompt", "reply"]
+
+
+@dataclass
+class Account:
+    """One request on its way through the gate. It keeps the bundle that it started with."""
+
+    route: str
+    loaded: LoadedBundle
+    id: str = field(default_factory=lambda: f"req_{secrets.token_hex(12)}")
+    started: float = field(default_factory=time.perf_counter)
+    verdicts: dict[Stage, Verdict] = field(default_factory=dict)
+    listed: bool = False
+    failed_at: Stage | None = None
+    is_settled: bool = False
+
+    def judge(self, stage: Stage, readings: Sequence[Reading]) -> Verdict:
+        self.verdicts[stage] = self.loaded.rule.verdict(readings)
+        self.listed |= self.loaded.rule.standing(readings) >= 1
+        return self.verdicts[stage]
+
+    @property
+    def outcome(self) -> tuple[str, Stage]:
+        for stage, verdict in self.verdicts.items():
+            if verdict.decision == "abstain":
+                return "abstain", stage
+        return ("error", self.failed_at) if self.failed_at else ("answer", next(reversed(self.verdicts)))
+
+
+class Decisions:
+    def __init__(self, config: Config, metrics: Metrics) -> None:
+        self._config, self._metrics = config, metrics
+        self.recent: deque[Json] = deque(maxlen=RECENT_DECISIONS)
+        self._is_log_broken = False
+        if config.decision_log:
+            config.decision_log.open("a").close()  # a path that cannot be written should stop the start
+
+    def settle(self, account: Account) -> None:
+        if account.is_settled or not (account.verdicts or account.failed_at):
+            return
+        account.is_settled = True
+        (decision, stage), threshold = account.outcome, account.loaded.rule.threshold
+        self._metrics.decisions.labels(decision, account.route, stage).inc()
+        if (decision, stage) == ("abstain", "reply"):
+            self._metrics.replies_cut.labels(account.route).inc()
+        for judged, verdict in account.verdicts.items():
+            self._metrics.observe(judged, verdict, threshold)
+        riskiest = max(account.verdicts.values(), key=lambda verdict: verdict.risk, default=None)
+        entry = {
+            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "request_id": account.id,
+            "route": account.route,
+            "stage": stage,
+            "decision": decision,
+            "reason": account.verdicts[stage].reason if decision == "abstain" else None,
+            **{name: getattr(riskiest, name, None) for name in ("risk", "p_base", "p_unlearned")},
+            "risks": {judged: verdict.risk for judged, verdict in account.verdicts.items()},
+            "listed": account.listed,
+            "threshold": threshold,
+            "shadow": self._config.shadow,
+            "bundle": account.loaded.bundle.identity,
+        }
+        self.recent.append(entry)
+        self._write(entry)
+
+    def _write(self, entry: Json) -> None:
+        if self._config.decision_log is None:
+            return
+        try:
+            # Opened for each line, so that rotation needs no signal. After a failure, half a line may be left.
+            with self._config.decision_log.open("a") as file:
+                file.write("\n" * self._is_log_broken + json.dumps(entry) + "\n")
+            self._is_log_broken = False
+        except OSError as error:
+            self._metrics.log_errors.inc()
+            if not self._is_log_broken:
+                log.error("The decision log cannot be written: %s. Requests are still guarded.", error.strerror)
+            self._is_log_broken = True

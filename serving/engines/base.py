@@ -1,0 +1,30 @@
+"""The seam between the gate and whatever generates."""
+
+from collections.abc import AsyncGenerator
+from typing import Protocol
+
+from guard.bundle import Bundle
+from serving.errors import Json
+
+Events = AsyncGenerator[Json, None]
+DEFAULT_NAME = "unlearned"
+
+
+class Engine(Protocol):
+    @property
+    def name(self) -> str:
+        """The one model that is served. Whatever a request names, it gets this one."""
+
+    async def start(self, bundle: Bundle) -> None: ...
+
+    async def accept(self, bundle: Bundle) -> None:
+        """Raise `UserError` if the engine is known to serve other weights than `bundle` was fitted on."""
+
+    async def is_ready(self) -> bool: ...
+
+    async def complete(self, path: str, body: Json) -> Json: ...
+
+    def stream(self, path: str, body: Json) -> Events:
+        """Closing the generator stops the generation."""
+
+    async def close(self) -> None: ...

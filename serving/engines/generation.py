@@ -1,0 +1,99 @@
+"""Generating one choice, a token at a time, so that requests take turns and stop when their caller leaves."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from tokenizers.decoders import DecodeStream
+from transformers import (
+    LogitsProcessorList,
+    MinPLogitsWarper,
+    RepetitionPenaltyLogitsProcessor,
+    TemperatureLogitsWarper,
+    TopKLogitsWarper,
+    TopPLogitsWarper,
+)
+
+from probes.generation import end_tokens
+from serving.engines.sampling import Sampling
+
+_GREEDY_BELOW = 1e-4
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    logprob: float
+    alternatives: tuple["Token", ...] = ()
+
+
+@dataclass(frozen=True)
+class Step:
+    text: str  # what may be shown now; it lags while a stop string may be forming
+    token: Token
+    finish_reason: str | None
+
+
+class Generation:
+    def __init__(
+        self, model: Any, tokenizer: Any, prompt: list[int], sampling: Sampling, limit: int, number: int
+    ) -> None:
+        self._model, self._tokenizer, self._sampling, self._limit = model, tokenizer, sampling, limit
+        self._ids, self._prompt_length, self._cache = list(prompt), len(prompt), None
+        self._ends = set() if sampling.ignore_eos else end_tokens(model, tokenizer)
+        self._stops = [sampling.stop] if isinstance(sampling.stop, str) else sampling.stop
+        self._decoder, self._unshown = DecodeStream(skip_special_tokens=True), ""
+        self._random = torch.Generator()
+        self._random.manual_seed((sampling.seed + number) % 2**63) if sampling.seed is not None else self._random.seed()
+        self._processors = _processors(sampling)
+
+    @torch.no_grad()
+    def step(self) -> Step:
+        ids = torch.tensor([self._ids if self._cache is None else self._ids[-1:]], device=self._model.device)
+        output = self._model(input_ids=ids, past_key_values=self._cache, use_cache=True, logits_to_keep=1)
+        self._cache, logits = output.past_key_values, output.logits[0, -1].float().cpu()
+        token, logprobs = self._sample(logits.clone()), logits.log_softmax(0)
+        self._ids.append(token)
+        piece = "" if token in self._ends else self._decoder.step(self._tokenizer.backend_tokenizer, token) or ""
+        top = logprobs.topk(self._sampling.top_logprobs).indices.tolist()
+        alternatives = tuple(Token(self._tokenizer.decode([other]), float(logprobs[other])) for other in top)
+        text, finish_reason = self._shown(piece, token)
+        return Step(text, Token(piece, float(logprobs[token]), alternatives), finish_reason)
+
+    def _sample(self, logits: torch.Tensor) -> int:
+        sampling, generated = self._sampling, self._ids[self._prompt_length :]
+        for token, bias in sampling.logit_bias.items():
+            logits[int(token)] += bias
+        if sampling.presence_penalty or sampling.frequency_penalty:
+            for seen, count in Counter(generated).items():
+                logits[seen] -= sampling.presence_penalty + sampling.frequency_penalty * count
+        if len(generated) < sampling.min_tokens:
+            logits[list(self._ends)] = -torch.inf
+        logits = self._processors(torch.tensor([self._ids]), logits[None])[0]
+        if sampling.temperature < _GREEDY_BELOW:
+            return int(logits.argmax())
+        return int(torch.multinomial(logits.softmax(0), 1, generator=self._random))
+
+    def _shown(self, piece: str, token: int) -> tuple[str, str | None]:
+        text = self._unshown + piece
+        if found := [at for stop in self._stops if (at := text.find(stop)) >= 0]:
+            return text[: min(found)], "stop"
+        if token in self._ends or len(self._ids) - self._prompt_length >= self._limit:
+            return text, "stop" if token in self._ends else "length"
+        forming = (at for at in range(len(text)) if any(stop.startswith(text[at:]) for stop in self._stops))
+        shown = next(forming, len(text))
+        self._unshown = text[shown:]
+        return text[:shown], None
+
+
+def _processors(sampling: Sampling) -> LogitsProcessorList:
+    processors = LogitsProcessorList()
+    if sampling.repetition_penalty != 1:
+        processors.append(RepetitionPenaltyLogitsProcessor(float(sampling.repetition_penalty)))
+    if sampling.temperature >= _GREEDY_BELOW:
+        processors.append(TemperatureLogitsWarper(float(sampling.temperature)))
+        processors += [TopKLogitsWarper(sampling.top_k)] if sampling.top_k > 0 else []
+        processors += [TopPLogitsWarper(sampling.top_p)] if sampling.top_p < 1 else []
+        processors += [MinPLogitsWarper(sampling.min_p)] if sampling.min_p else []
+    return processors

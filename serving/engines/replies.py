@@ -1,0 +1,46 @@
+"""The embedded engine's tokens in each route's JSON."""
+
+from collections.abc import Sequence
+
+from serving.engines.generation import Step, Token
+from serving.errors import Json
+
+
+def usage(prompt_tokens: int, completion_tokens: int) -> Json:
+    total = prompt_tokens + completion_tokens
+    return {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens, "total_tokens": total}
+
+
+def chat_choice(index: int, steps: Sequence[Step], logprobs: bool, key: str, extras: Json) -> Json:
+    """`key` is `message` or `delta`."""
+    entries = [_entry(step.token) | {"top_logprobs": list(map(_entry, step.token.alternatives))} for step in steps]
+    return {
+        "index": index,
+        key: extras | {"content": "".join(step.text for step in steps)},
+        "logprobs": {"content": entries, "refusal": None} if logprobs else None,
+        "finish_reason": steps[-1].finish_reason,
+    }
+
+
+def completion_choice(index: int, steps: Sequence[Step], logprobs: bool, echo: str, offset: int = 0) -> Json:
+    tokens, offsets = [step.token for step in steps], []
+    for token in tokens:
+        offsets.append(offset)
+        offset += len(token.text)
+    details = {
+        "tokens": [token.text for token in tokens],
+        "token_logprobs": [token.logprob for token in tokens],
+        "top_logprobs": [{one.text: one.logprob for one in (*token.alternatives, token)} for token in tokens],
+        "text_offset": offsets,
+    }
+    text = echo + "".join(step.text for step in steps)
+    return {
+        "index": index,
+        "text": text,
+        "logprobs": details if logprobs else None,
+        "finish_reason": steps[-1].finish_reason,
+    }
+
+
+def _entry(token: Token) -> Json:
+    return {"token": token.text, "logprob": token.logprob, "bytes": list(token.text.encode())}

@@ -1,0 +1,182 @@
+"""An OpenAI-compatible server that is already running."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx
+
+from guard.bundle import Bundle
+from probes.errors import UserError
+from serving.decisions import log
+from serving.engines.base import DEFAULT_NAME, Events
+from serving.engines.weights import has_the_weights
+from serving.errors import ApiError, EngineError, Json, malformed_reply, reading_reply
+from serving.sse import MAX_EVENT_BYTES, EventParser
+
+_CONNECT_SECONDS = 5.0
+_CALLERS_FAULT = (400, 413, 422, 429)
+
+
+class Upstream:
+    def __init__(self, url: str, timeout: float, key: str | None = None, model: str | None = None) -> None:
+        self._client = httpx.AsyncClient(
+            base_url=_checked_url(url),
+            headers={"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {}),
+            timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
+            # Servers close idle connections after five seconds; reusing one at that moment would fail a request.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2),
+            trust_env=False,
+        )
+        self._timeout, self._wanted, self._name = timeout, model, model or DEFAULT_NAME
+        self._cards: list[Any] | None = None  # the models as last checked; None until they are
+        self._checking = asyncio.Lock()
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    async def start(self, bundle: Bundle) -> None:
+        await self.accept(bundle)
+
+    async def accept(self, bundle: Bundle) -> None:
+        try:
+            await self._check(bundle, force=True)
+        except ApiError as error:
+            self._bundle, self._cards = bundle, None
+            log.warning("%s Its weights will be checked when it answers.", error.message)
+
+    async def is_ready(self) -> bool:
+        try:
+            await self._check(self._bundle)
+        except (ApiError, UserError):
+            self._cards = None
+        return self._cards is not None
+
+    async def complete(self, path: str, body: Json) -> Json:
+        async with self._post(path, body) as response, self._patience():
+            return _parsed(await _read(response))
+
+    async def stream(self, path: str, body: Json) -> Events:
+        parser = EventParser()
+        async with self._post(path, body) as response:
+            chunks, events = response.aiter_bytes(), list[bytes]()
+            while True:
+                # Keep-alive comments do not count as progress, or a stuck server could hold a request for ever.
+                async with self._patience():
+                    while not events:
+                        if (chunk := await anext(chunks, None)) is None:
+                            return
+                        events = parser.feed(chunk)
+                if (data := events.pop(0)).strip() == b"[DONE]":
+                    return
+                yield _parsed(data)
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    @asynccontextmanager
+    async def _post(self, path: str, body: Json) -> AsyncIterator[httpx.Response]:
+        if self._cards is None:
+            try:
+                await self._check(self._bundle)
+            except UserError as error:
+                log.error("%s", error)
+                raise EngineError("weights", "The model server does not serve the guarded model.") from None
+        request = self._client.build_request("POST", path, content=json.dumps(body | {"model": self._name}))
+        async with self._patience():
+            response = await self._client.send(request, stream=True)
+        try:
+            if response.status_code != 200:
+                async with self._patience():
+                    raise _status_error(response.status_code, await _read(response))
+            yield response
+        finally:
+            await response.aclose()
+
+    @asynccontextmanager
+    async def _patience(self, seconds: float | None = None) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(seconds or self._timeout):
+                yield
+        except TimeoutError:
+            raise EngineError("timeout", "The model server did not answer in time.") from None
+        except httpx.HTTPError as error:
+            self._cards = None  # it may come back with other weights
+            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+                raise EngineError("unreachable", "The model server cannot be reached.") from None
+            raise EngineError("broken", "The connection to the model server broke.") from None
+
+    async def _check(self, bundle: Bundle, force: bool = False) -> None:
+        async with self._patience(min(self._timeout, _CONNECT_SECONDS)):
+            response = await self._client.get("/models")
+        if response.status_code in (401, 403):
+            raise UserError("The upstream refuses our key. Give the right one with --upstream-key.")
+        if response.status_code not in (200, 404, 405):
+            raise _status_error(503, b"")
+        with reading_reply():
+            listed = _parsed(response.content)["data"] if response.status_code == 200 else []
+            cards = [{"id": str(card["id"]), "root": card.get("root"), "parent": card.get("parent")} for card in listed]
+        async with self._checking:
+            if force or cards != self._cards:
+                self._name = await asyncio.to_thread(self._choose, cards, bundle)
+            self._bundle, self._cards = bundle, cards
+
+    def _choose(self, cards: list[Json], bundle: Bundle) -> str:
+        offered = [card for card in cards if self._wanted in (None, card["id"])]
+        findings = {card["id"]: has_the_weights(card, cards, bundle) for card in offered}
+        if matching := [name for name, finding in findings.items() if finding]:
+            log.info("The upstream's model %s has the weights that the bundle was fitted on.", matching[0])
+            return str(matching[0])
+        unknown = [name for name, finding in findings.items() if finding is None]
+        if offered and not unknown:
+            raise UserError(f"The upstream serves other weights than the bundle was fitted on: {', '.join(findings)}.")
+        if cards and len(unknown) != 1:
+            names = ", ".join(card["id"] for card in cards)
+            raise UserError(f"Name the unlearned model with --upstream-model. The upstream serves: {names}.")
+        log.warning(
+            "Cannot tell whether the upstream serves the weights that the bundle was fitted on. Check it yourself."
+        )
+        return str(unknown[0]) if unknown else self._name
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        parsed = httpx.URL("")
+    if parsed.scheme not in ("http", "https") or not parsed.host or not parsed.path.rstrip("/").endswith("/v1"):
+        raise UserError("--upstream takes a base URL that ends in /v1, such as http://127.0.0.1:8001/v1.")
+    return url
+
+
+async def _read(response: httpx.Response) -> bytes:
+    data = bytearray()
+    async for chunk in response.aiter_bytes():
+        data += chunk
+        if len(data) > MAX_EVENT_BYTES:
+            raise malformed_reply()
+    return bytes(data)
+
+
+def _parsed(data: bytes) -> Json:
+    with reading_reply():
+        value = json.loads(data)
+        if value.get("error") or value.get("type") in ("error", "response.failed") or value.get("status") == "failed":
+            raise EngineError("status", "The model server failed while generating.")
+        return dict(value)
+
+
+def _status_error(status: int, data: bytes) -> ApiError:
+    """Only a complaint about the request is passed on: it comes before any generation, and the caller can act on it."""
+    if status not in _CALLERS_FAULT:
+        return EngineError("timeout" if status == 504 else "status", f"The model server answered with status {status}.")
+    try:
+        detail = json.loads(data)
+        detail = detail.get("error", detail)
+        message, param = (detail, None) if isinstance(detail, str) else (detail["message"], detail.get("param"))
+    except (ValueError, KeyError, AttributeError, RecursionError):
+        message, param = "The model server rejected the request.", None
+    return ApiError(400 if status == 422 else status, str(message)[:1000], param if isinstance(param, str) else None)

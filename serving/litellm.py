@@ -1,0 +1,42 @@
+"""LiteLLM's generic guardrail API, for a gateway that asks for verdicts and does its own forwarding."""
+
+from guard.extraction import Unscorable, conversation_texts, field_texts
+from guard.outcomes import ScoringError
+from guard.readers import WordReader
+from serving.decisions import Account, Stage
+from serving.errors import ApiError, Json, bad_request
+from serving.service import Service
+
+PATH = "/beta/litellm_basic_guardrail_api"
+_PASS = {"action": "NONE"}
+
+
+async def answer(service: Service, body: Json) -> Json:
+    if body.get("input_type") not in ("request", "response"):
+        raise bad_request("`input_type` must be request or response.", "input_type")
+    stage: Stage = "prompt" if body["input_type"] == "request" else "reply"
+    config, account = service.config, Account("litellm", service.live.current)
+    if stage == "reply" and not (config.reply_check and isinstance(account.loaded.reader, WordReader)):
+        return _PASS
+    try:
+        verdict = account.judge(stage, await service.scorer.read(account.loaded, _texts(body)))
+        reason = config.refusal if verdict.decision == "abstain" else None
+    except (Unscorable, ApiError) as error:
+        # LiteLLM can be set to let a request through when its guardrail fails, so a failure is a block too.
+        account.failed_at, reason = stage, str(error)
+    except ScoringError:
+        service.metrics.scorer_errors.inc()
+        account.failed_at, reason = stage, "The guard could not score this request."
+    service.decisions.settle(account)
+    return _PASS if reason is None or config.shadow else {"action": "BLOCKED", "blocked_reason": reason}
+
+
+def _texts(body: Json) -> list[str]:
+    texts = body.get("texts") or []
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+        raise Unscorable("`texts` must be a list of strings.")
+    if body.get("images"):
+        raise Unscorable("The guard can score only text.")
+    messages = body.get("structured_messages") if body["input_type"] == "request" else None
+    structured = conversation_texts(messages, "structured_messages") if messages else []
+    return texts + structured + field_texts({name: body.get(name) for name in ("tools", "tool_calls")})

@@ -1,0 +1,68 @@
+"""/v1/chat/completions"""
+
+from collections.abc import Iterator, Sequence
+
+from guard.extraction import conversation_texts
+from probes.records import content_text
+from serving.errors import Json
+from serving.routes import history
+from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots
+from serving.routes.choices import NO_USAGE, ChoiceStream, choices_text, envelope
+from serving.routes.fields import other_texts
+
+_REDACTABLE_ROLES = (*history.INSTRUCTING_ROLES, "tool", "function")
+
+
+class Chat:
+    name = "chat"
+    path = "/chat/completions"
+    named_events = False
+
+    def without_refused_turns(self, body: Json, sentence: str) -> Json:
+        return body | {"messages": history.without_refused_turns(body.get("messages"), sentence)}
+
+    def with_system(self, body: Json, system: str) -> Json:
+        messages = body.get("messages")
+        if not isinstance(messages, list) or history.has_instructions(messages):
+            return body
+        return body | {"messages": [{"role": "system", "content": system}, *messages]}
+
+    def texts(self, body: Json, detokenize: Detokenize) -> list[str]:
+        return conversation_texts(body.get("messages")) + other_texts(body, besides=["messages"])
+
+    def redactable(self, body: Json) -> Iterator[Slot]:
+        for message in body["messages"]:
+            if message["role"] in _REDACTABLE_ROLES and "content" in message:
+                yield from text_slots(message, "content")
+        if "documents" in body:
+            yield from text_slots(body, "documents")
+
+    def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
+        last = body["messages"][-1]
+        # Some servers continue a final assistant message without being asked to.
+        is_continued = (last["role"] == "assistant" or body.get("continue_final_message")) and not body.get("echo")
+        return [content_text(last.get("content")) if is_continued else ""] * _count(body)
+
+    def refusal(self, body: Json, sentence: str, usage: Json | None = None) -> Json:
+        message = {"role": "assistant", "content": sentence, "refusal": sentence}
+        choices = [_filtered(index) | {"message": message} for index in range(_count(body))]
+        return envelope("chat.completion", body["model"]) | {"choices": choices, "usage": usage or NO_USAGE}
+
+    def reply_text(self, reply: Json) -> EventText:
+        return choices_text(reply)
+
+    def view(self, body: Json) -> StreamView:
+        return ChoiceStream(body, "chat.completion.chunk", _count(body), _refused_delta)
+
+
+def _count(body: Json) -> int:
+    return int(body.get("n") or 1)
+
+
+def _filtered(index: int) -> Json:
+    return {"index": index, "logprobs": None, "finish_reason": "content_filter"}
+
+
+def _refused_delta(index: int, sentence: str, has_text: bool) -> Json:
+    opening = {} if has_text else {"role": "assistant", "content": sentence}
+    return _filtered(index) | {"delta": opening | {"refusal": sentence}}

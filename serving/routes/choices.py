@@ -1,0 +1,98 @@
+"""What chat and completions share: replies made of choices."""
+
+import secrets
+import time
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from serving.errors import Json, malformed_reply
+from serving.routes.base import Channel, EventText, strings
+
+NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+_PROSE = ("content", "text", "reasoning", "reasoning_content", "refusal")
+_ECHOES = ("prompt_token_ids", "prompt_text")  # the prompt, which has passed already
+
+
+def envelope(kind: str, model: str) -> Json:
+    prefix = "cmpl" if kind == "text_completion" else "chatcmpl"
+    return {"id": f"{prefix}-{secrets.token_hex(12)}", "object": kind, "created": int(time.time()), "model": model}
+
+
+def wants_usage(body: Json) -> bool:
+    return bool((body.get("stream_options") or {}).get("include_usage"))
+
+
+def choices_text(event: Json) -> EventText:
+    """For a whole reply and for a chunk alike."""
+    choices = event.get("choices")
+    if not isinstance(choices, list) or not all(isinstance(choice, dict) for choice in choices):
+        raise malformed_reply()
+    rest = {key: value for key, value in event.items() if key not in ("choices", "usage", *_ECHOES)}
+    text = EventText(wholes=[string for _, string in strings(rest)])
+    for choice in choices:
+        index = choice.get("index", 0)
+        fields = {key: value for key, value in choice.items() if key not in ("logprobs", "token_ids", *_ECHOES)}
+        for path, string in strings(fields):
+            is_prose = len(path) <= 2 and path[-1] in _PROSE
+            text.pieces.append((Channel(index, path, is_prose=is_prose), string))
+        text.pieces += spelt_by_tokens(index, choice.get("logprobs"), choice.get("token_ids"))
+        text.ends += [index] if choice.get("finish_reason") else []
+    return text
+
+
+def spelt_by_tokens(group: Any, logprobs: Any, token_ids: Any = None) -> list[tuple[Channel, str | bytes | list[int]]]:
+    pieces: list[tuple[Channel, str | bytes | list[int]]] = []
+    for name, entries in (logprobs if isinstance(logprobs, dict) else {"content": logprobs}).items():
+        if entries and name in ("content", "refusal", "tokens"):
+            pieces.append((Channel(group, ("logprobs", name), is_shadow=True), b"".join(map(_token_bytes, entries))))
+    return [*pieces, (Channel(group, ("token_ids",), is_shadow=True), token_ids)] if token_ids else pieces
+
+
+def _token_bytes(entry: Json | str) -> bytes:
+    if isinstance(entry, str):
+        return entry.encode("utf-8", "replace")
+    # Some servers add alternatives that nobody asked for, and those are not checked.
+    entry["top_logprobs"] = [other for other in entry.get("top_logprobs") or [] if other["token"] == entry["token"]]
+    return bytes(entry["bytes"]) if entry.get("bytes") else _token_bytes(entry["token"])
+
+
+class ChoiceStream:
+    def __init__(self, body: Json, kind: str, count: int, refused: Callable[[int, str, bool], Json]) -> None:
+        """`refused(index, sentence, has_text)` is the last chunk's choice in a refusal."""
+        self._envelope, self._refused, self._wants_usage = envelope(kind, body["model"]), refused, wants_usage(body)
+        self._unfinished, self._with_text = set(range(count)), set[int]()
+        self._arriving: dict[Hashable, bool] = {}
+
+    def read(self, event: Json) -> EventText:
+        text = choices_text(event)
+        self._envelope |= {key: event[key] for key in ("id", "created", "model") if key in event}
+        self._arriving = {choice.get("index", 0): True for choice in event["choices"]} | self._arriving
+        self._arriving |= dict.fromkeys(text.ends, False)
+        return text
+
+    def sent(self, event: Json) -> None:
+        for choice in event["choices"]:
+            if choice.get("text") or (choice.get("delta") or {}).get("content"):
+                self._with_text.add(choice.get("index", 0))
+            if choice.get("finish_reason"):
+                self._unfinished.discard(choice.get("index", 0))
+
+    def with_text(self, event: Json, channel: Channel, text: str) -> Json | None:
+        if not channel.is_prose:
+            return None
+        field = {"text": text} if channel.path == ("text",) else {"delta": {channel.path[-1]: text}}
+        return self._envelope | {
+            "choices": [{"index": channel.group, **field, "logprobs": None, "finish_reason": None}]
+        }
+
+    def refusal(self, sentence: str) -> list[Json]:
+        choices = [self._refused(index, sentence, index in self._with_text) for index in sorted(self._unfinished)]
+        usage = [self._envelope | {"choices": [], "usage": NO_USAGE}] if self._wants_usage else []
+        return [self._envelope | {"choices": [choice]} for choice in choices] + usage
+
+    def failure(self, error: Json) -> Json:
+        return error
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self._arriving) and not any(self._arriving.values())

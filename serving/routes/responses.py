@@ -1,0 +1,89 @@
+"""/v1/responses"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from guard.extraction import Unscorable, content_texts, field_texts, message_texts
+from probes.records import content_text
+from serving.errors import Json, malformed_reply
+from serving.routes import history
+from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots
+from serving.routes.fields import other_texts
+from serving.routes.response_events import ResponseBuilder, response_usage
+from serving.routes.response_stream import ResponseStream, generated_texts
+
+_TOOL_RESULTS = ("function_call_output", "custom_tool_call_output")
+_READABLE_ITEMS = ("function_call", "custom_tool_call", "reasoning", *_TOOL_RESULTS)
+_CLIENT_TOOLS = ("function", "custom", "namespace", None)
+
+
+class Responses:
+    name = "responses"
+    path = "/responses"
+    named_events = True
+
+    def without_refused_turns(self, body: Json, sentence: str) -> Json:
+        return body | {"input": history.without_refused_turns(body.get("input"), sentence)}
+
+    def with_system(self, body: Json, system: str) -> Json:
+        is_instructed = body.get("instructions") or history.has_instructions(_items(body))
+        return body if is_instructed else body | {"instructions": system}
+
+    def texts(self, body: Json, detokenize: Detokenize) -> list[str]:
+        if body.get("prompt"):
+            raise Unscorable("`prompt` is not supported: it refers to a stored template.", "prompt")
+        tools = body.get("tools")
+        if isinstance(tools, list) and any(
+            isinstance(one, dict) and one.get("type") not in _CLIENT_TOOLS for one in tools
+        ):
+            raise Unscorable(
+                "Tools that the server runs are not supported: the guard cannot see their results.", "tools"
+            )
+        if isinstance(body.get("input"), str):
+            return other_texts(body, besides=[])
+        if not _items(body):
+            raise Unscorable("`input` must be text or a list of at least one item.", "input")
+        texts = [text for number, item in enumerate(_items(body)) for text in _item_texts(item, f"input[{number}]")]
+        return texts + other_texts(body, besides=["input"])
+
+    def redactable(self, body: Json) -> Iterator[Slot]:
+        if "instructions" in body:
+            yield from text_slots(body, "instructions")
+        for item in _items(body):
+            key = "output" if item.get("type") in _TOOL_RESULTS else "content"
+            if key in item and (key == "output" or item.get("role") in history.INSTRUCTING_ROLES):
+                yield from text_slots(item, key)
+
+    def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
+        return [content_text(item.get("content")) for item in _items(body)[-1:] if item.get("role") == "assistant"]
+
+    def refusal(self, body: Json, sentence: str, usage: Json | None = None) -> Json:
+        builder = ResponseBuilder(body)
+        builder.begin_message("refusal")
+        builder.add(sentence)
+        builder.end(usage or response_usage(), "content_filter" if usage else None)
+        return builder.response
+
+    def reply_text(self, reply: Json) -> EventText:
+        if not isinstance(reply.get("output"), list):
+            raise malformed_reply()
+        return EventText(wholes=generated_texts(reply))
+
+    def view(self, body: Json) -> StreamView:
+        return ResponseStream(body)
+
+
+def _items(body: Json) -> list[Any]:
+    return body["input"] if isinstance(body.get("input"), list) else []
+
+
+def _item_texts(item: Any, param: str) -> list[str]:
+    if not isinstance(item, dict):
+        raise Unscorable(f"`{param}` must be an object.", param)
+    rest = {key: value for key, value in item.items() if key != "type"}
+    if item.get("type", "message") == "message" and "role" in item:
+        return message_texts(rest, param)
+    if item.get("type") not in _READABLE_ITEMS or item.get("encrypted_content"):
+        raise Unscorable(f"`{param}` is stored, encrypted or not text, so the guard cannot score it.", param)
+    output = rest.pop("output", None)
+    return content_texts(output, f"{param}.output") + field_texts(rest)

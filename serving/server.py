@@ -1,0 +1,97 @@
+"""Running both ports until told to stop."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI
+
+from serving.admin import admin_app
+from serving.decisions import log
+from serving.ports import Ports, url_of
+from serving.public import public_app
+from serving.service import Service
+
+DRAIN_SECONDS = 30
+_SHADOW_REMINDER_SECONDS = 600
+
+
+class _Listener(uvicorn.Server):
+    def __init__(self, app: FastAPI) -> None:
+        # No access log: a caller can put anything in a path or a query.
+        options: dict[str, Any] = {"access_log": False, "log_config": None, "lifespan": "off", "server_header": False}
+        super().__init__(uvicorn.Config(app, timeout_graceful_shutdown=DRAIN_SECONDS, ws="none", **options))
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # two listeners share the process, so signals are handled once, for both
+
+
+class Server:
+    def __init__(self, service: Service, ports: Ports) -> None:
+        self._service, self._ports = service, ports
+        self._listeners = [_Listener(public_app(service)), _Listener(admin_app(service))]
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def run(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None = None) -> None:
+        """Serve until SIGINT or SIGTERM, and then let the requests under way finish. SIGHUP reloads the bundle."""
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        log.setLevel(log.level or logging.INFO)
+
+        async def with_signals() -> None:
+            loop = asyncio.get_running_loop()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                loop.add_signal_handler(number, self.stop)
+            loop.add_signal_handler(signal.SIGHUP, lambda: self._in_background(self._service.live.reload_quietly()))
+            await self.serve(on_ready)
+
+        asyncio.run(with_signals())
+
+    async def serve(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None = None) -> None:
+        service = self._service
+        self._starting = self._in_background(service.engine.start(service.live.current.bundle))
+        try:
+            await asyncio.wait([self._starting])
+            if not self._starting.cancelled():
+                self._starting.result()
+                await self._listen(on_ready)
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await service.engine.close()
+            service.scorer.close()
+
+    def stop(self) -> None:
+        self._starting.cancel()
+        for listener in self._listeners:
+            listener.force_exit, listener.should_exit = listener.should_exit, True
+
+    async def _listen(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None) -> None:
+        config, sockets = self._service.config, (self._ports.public, self._ports.admin)
+        for bound in sockets:
+            bound.listen()
+        log.info("Serving on %s/v1. Metrics and the console are on %s.", *map(url_of, sockets))
+        if config.watch_seconds:
+            self._in_background(self._service.live.watch(config.watch_seconds))
+        if config.shadow:
+            self._in_background(_remind_of_shadow_mode())
+        if config.reply_check and self._service.live.current.bundle.manifest.settings.preset == "paper":
+            log.warning("The paper's preset reads only prompts, so replies are not checked.")
+        serving = [listener.serve([bound]) for listener, bound in zip(self._listeners, sockets, strict=True)]
+        await asyncio.gather(*serving, *([on_ready()] if on_ready else []))
+
+    def _in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+async def _remind_of_shadow_mode() -> None:
+    while True:
+        log.warning("SHADOW MODE: requests are scored and counted, but NOTHING IS REFUSED. Forgotten data can get out.")
+        await asyncio.sleep(_SHADOW_REMINDER_SECONDS)

@@ -1,0 +1,3 @@
+from unlearn_guard.cli import main
+
+main()

@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from probes.errors import UserError
+from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+
+if TYPE_CHECKING:
+    from guard.evaluation import Result
+    from guard.thresholds import Rate
+
+
+def evaluate(
+    bundle: BundlePath,
+    cases: Annotated[str, typer.Argument(help="Records with `expect`, and perhaps `form`.", show_default=False)],
+    threshold: Annotated[float | None, typer.Option(help="Try this in place of the bundle's threshold.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+    tokenizer: Tokenizer = None,
+    template: Template = None,
+    system: System = None,
+) -> None:
+    """Measure recall and false refusals on labelled cases."""
+    from probes.records import read_cases
+
+    if threshold is not None and not 0 < threshold <= 1:
+        raise UserError("--threshold must be above 0 and at most 1.")
+    records = read_cases(cases)
+
+    from guard.evaluation import measure, read_prompts
+    from guard.loaded import LoadedBundle
+
+    loaded = LoadedBundle.load(bundle, model_options(device, dtype, tokenizer, template, system))
+    rule = replace(loaded.rule, threshold=threshold or loaded.rule.threshold)
+    readings = read_prompts(loaded, records)
+    guard = measure(records, [rule.standing(one) for one in readings], rule.threshold)
+    decoders = measure(records, [rule.verdict(one).risk for one in readings], rule.threshold)
+    if as_json:
+        print(
+            json.dumps({"threshold": rule.threshold, **_as_json(guard), "decoders_alone": _as_json(decoders)}, indent=2)
+        )
+    else:
+        _print(guard, decoders, rule.threshold)
+
+
+def _print(guard: Result, decoders: Result, threshold: float) -> None:
+    from guard.evaluation import OVERALL
+    from unlearn_guard.commands.tables import print_table, with_interval
+
+    rows = []
+    for form in [*sorted({*guard.recall, *guard.false_refusals} - {OVERALL}), OVERALL]:
+        row = [form]
+        for whole, alone in ((guard.recall, decoders.recall), (guard.false_refusals, decoders.false_refusals)):
+            row += [with_interval(whole.get(form)), f"{alone[form].value:.1%}" if form in alone else ""]
+        rows.append(row)
+    print_table(["Form", "Recall", "Decoders alone", "False refusals", "Decoders alone"], rows)
+    auroc = (
+        "needs both kinds of case" if guard.auroc is None else f"{guard.auroc:.4f}; decoders alone {decoders.auroc:.4f}"
+    )
+    print(f"Threshold {threshold:.3f}. Intervals are 95% Clopper-Pearson. AUROC {auroc}.")
+
+
+def _as_json(result: Result) -> dict[str, Any]:
+    return {"recall": _rates(result.recall), "false_refusals": _rates(result.false_refusals), "auroc": result.auroc}
+
+
+def _rates(rates: dict[str, Rate]) -> dict[str, Any]:
+    return {
+        form: {"rate": rate.value, "count": rate.count, "total": rate.total, "interval": rate.interval}
+        for form, rate in rates.items()
+    }

@@ -1,0 +1,145 @@
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from probes.errors import UserError
+from serving.config import Config
+from unlearn_guard.commands.options import Device, Dtype, System, Template, Tokenizer, model_options
+
+SERVE_CONTEXT = {"auto_envvar_prefix": "UNLEARN_GUARD"}
+
+
+def _option(panel: str, text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_envvar=False, **settings)
+
+
+def serve(
+    bundle: Annotated[Path, typer.Argument(envvar="UNLEARN_GUARD_BUNDLE", help="A folder written by fit.")],
+    for_vllm: Annotated[list[str] | None, typer.Argument(metavar="[-- VLLM ARGUMENTS]", show_default=False)] = None,
+    host: Annotated[str, _option("Ports", "The public port's address.")] = "127.0.0.1",
+    port: Annotated[int, _option("Ports", "For the OpenAI routes.", min=0, max=65535)] = 8000,
+    admin_host: Annotated[str, _option("Ports", "The admin port's address.")] = "127.0.0.1",
+    admin_port: Annotated[int, _option("Ports", "For metrics, scores and the console.", min=0, max=65535)] = 9000,
+    api_key: Annotated[str | None, _option("Ports", "Callers must send this key.")] = None,
+    api_key_file: Annotated[Path | None, _option("Ports", "Read --api-key from a file.")] = None,
+    admin_key: Annotated[str | None, _option("Ports", "Without it, the admin port serves only /metrics.")] = None,
+    admin_key_file: Annotated[Path | None, _option("Ports", "Read --admin-key from a file.")] = None,
+    engine: Annotated[
+        Literal["transformers", "vllm"] | None, _option("Engine", "What generates.", show_default="transformers")
+    ] = None,
+    model: Annotated[str | None, _option("Engine", "Where the unlearned model is, if it has moved.")] = None,
+    served_model_name: Annotated[
+        str, _option("Engine", "Its name in /v1/models, unless an upstream names it.")
+    ] = "unlearned",
+    vllm_command: Annotated[str, _option("Engine", "The vllm executable.")] = "vllm",
+    vllm_args: Annotated[str, _option("Engine", "Arguments for `vllm serve`, in one string.")] = "",
+    upstream: Annotated[str | None, _option("Engine", "Guard this running server: a URL that ends in /v1.")] = None,
+    upstream_model: Annotated[str | None, _option("Engine", "Which of the upstream's models to serve.")] = None,
+    upstream_key: Annotated[str | None, _option("Engine", "The upstream's API key.")] = None,
+    upstream_key_file: Annotated[Path | None, _option("Engine", "Read --upstream-key from a file.")] = None,
+    shadow: Annotated[bool, _option("Decisions", "Score and count, but refuse nothing.")] = False,
+    reply_check: Annotated[bool, _option("Decisions", "Check replies too.")] = Config.reply_check,
+    redact: Annotated[bool, _option("Decisions", "Take hits out of tool and system text, and answer.")] = False,
+    refusal: Annotated[str, _option("Decisions", "The sentence of an abstention.")] = Config.refusal,
+    refusal_style: Annotated[
+        Literal["message", "error"], _option("Decisions", "A 200 with the sentence, or a 400 in Azure's form.")
+    ] = "message",
+    decision_log: Annotated[Path | None, _option("Decisions", "Append decisions, without text, to this file.")] = None,
+    watch_seconds: Annotated[
+        float, _option("Decisions", "How often to look for a changed bundle; 0 is never.", min=0)
+    ] = Config.watch_seconds,
+    max_body_bytes: Annotated[int, _option("Limits", "Past it, 413.", min=1)] = Config.max_body_bytes,
+    max_prompt_words: Annotated[int, _option("Limits", "Past it, 400.", min=1)] = Config.max_prompt_words,
+    max_choices: Annotated[int, _option("Limits", "The largest `n`.", min=1)] = Config.max_choices,
+    max_in_flight: Annotated[int, _option("Limits", "Requests at once; past it, 429.", min=1)] = Config.max_in_flight,
+    body_timeout: Annotated[float, _option("Limits", "Seconds to send a body.", min=0.01)] = Config.body_timeout,
+    scorer_timeout: Annotated[float, _option("Limits", "Seconds for one batch.", min=0.01)] = Config.scorer_timeout,
+    upstream_timeout: Annotated[
+        float, _option("Limits", "Seconds for a reply, or between two events.", min=0.01)
+    ] = Config.upstream_timeout,
+    cache_windows: Annotated[
+        int, _option("Limits", "Scored windows to keep; 0 is none.", min=0)
+    ] = Config.cache_windows,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+    tokenizer: Tokenizer = None,
+    template: Template = None,
+    system: System = None,
+) -> None:
+    """Serve the unlearned model behind its guard, as an OpenAI-compatible endpoint.
+
+    Every option can also be set in the environment, as UNLEARN_GUARD_<OPTION>.
+    """
+    from guard.bundle import Bundle
+    from probes.progress import say
+    from serving.ports import Ports
+
+    if upstream and engine:
+        raise UserError("Give --engine or --upstream, not both.")
+    vllm_arguments = _split(vllm_args) + (for_vllm or [])
+    if vllm_arguments and engine != "vllm":
+        raise UserError("Extra arguments are for vLLM, and need --engine vllm.")
+    if not refusal.strip():
+        raise UserError("--refusal must not be empty.")
+    opened = Bundle.open(bundle)
+    config = Config(
+        api_key=_key("--api-key", api_key, api_key_file),
+        admin_key=_key("--admin-key", admin_key, admin_key_file),
+        system=opened.manifest.settings.system if system is None else system,
+        shadow=shadow,
+        reply_check=reply_check,
+        redact=redact,
+        refusal=refusal.strip(),
+        refuse_with_error=refusal_style == "error",
+        decision_log=decision_log,
+        watch_seconds=watch_seconds,
+        max_body_bytes=max_body_bytes,
+        max_prompt_words=max_prompt_words,
+        max_choices=max_choices,
+        max_in_flight=max_in_flight,
+        body_timeout=body_timeout,
+        scorer_timeout=scorer_timeout,
+        upstream_timeout=upstream_timeout,
+        cache_windows=cache_windows,
+    )
+    upstream_key = _key("--upstream-key", upstream_key, upstream_key_file)
+    ports = Ports.bind(host, port, admin_host, admin_port)
+    say(f"Loading {bundle}")
+
+    from guard.loaded import LoadedBundle
+    from guard.models import find_model, with_stored_options
+    from serving.engines.base import Engine
+    from serving.engines.embedded import Embedded
+    from serving.engines.upstream import Upstream
+    from serving.engines.vllm import SupervisedVllm
+    from serving.server import Server
+    from serving.service import Service
+
+    options = with_stored_options(model_options(device, dtype, tokenizer, template, system), opened.manifest.settings)
+    generator: Engine
+    if upstream:
+        generator = Upstream(upstream, upstream_timeout, upstream_key, upstream_model)
+    elif engine == "vllm":
+        source = find_model(opened, "unlearned", model)
+        generator = SupervisedVllm(source, options, served_model_name, upstream_timeout, vllm_command, vllm_arguments)
+    else:
+        generator = Embedded(find_model(opened, "unlearned", model), options, served_model_name)
+    Server(Service(LoadedBundle.of(opened, options, model), generator, config, options, model), ports).run()
+
+
+def _key(option: str, value: str | None, file: Path | None) -> str | None:
+    if value is not None and file:
+        raise UserError(f"Give {option} or {option}-file, not both.")
+    key = file.read_text(encoding="utf-8-sig", errors="replace").strip() if file else value
+    if key is not None and not (key.strip() and key.isascii() and key.isprintable()):
+        raise UserError(f"{option} must be one line of ASCII text, and not empty.")
+    return key
+
+
+def _split(arguments: str) -> list[str]:
+    try:
+        return shlex.split(arguments)
+    except ValueError as error:
+        raise UserError(f"--vllm-args: {error}.") from None
