@@ -14,7 +14,9 @@ def unlearn(
     retain: Annotated[
         str | None, typer.Option(metavar="FILE", help="Records that it must keep. Only gradascent works without.")
     ] = None,
-    method: Annotated[Method, typer.Option(help="The recipe.")] = Unlearning.method,
+    method: Annotated[
+        Method, typer.Option(metavar="NAME", help="npo, simnpo, graddiff, gradascent or rmu.")
+    ] = Unlearning.method,
     target_forget_probability: Annotated[
         float, typer.Option(help="Stop once the forget answers' mean probability is this low. 0 takes every step.")
     ] = Unlearning.target_forget_probability,
