@@ -44,7 +44,10 @@ def unlearn(
     template: Template = None,
     system: System = None,
 ) -> None:
-    """Make a model stop giving the answers in some records. Run the same command again to resume."""
+    """Make a model stop giving the answers in some records.
+
+    It stops at --target-forget-probability. Run the same command again to resume.
+    """
     from probes.atomic import require_free
 
     if learning_rate is None:
