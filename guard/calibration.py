@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass
 
 from guard.bundle import Blob, Bundle
+from guard.thresholds import Choice, choose_threshold
+
+_HIGHEST_FOR_LONG_TEXT = 0.7  # one odd phrase in a long text must not cost the recall of every typo
 
 
 @dataclass(frozen=True)
@@ -22,3 +25,7 @@ class Calibration:
     @property
     def short(self) -> list[float]:
         return [standing for kind in self.harmless.values() for standing in kind]
+
+    def choose(self, max_false_refusals: float) -> Choice:
+        for_long = min(_HIGHEST_FOR_LONG_TEXT, choose_threshold(self.long, max_false_refusals).threshold)
+        return choose_threshold(self.short, max_false_refusals, lowest=for_long)

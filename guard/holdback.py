@@ -12,7 +12,6 @@ from probes.decoders import SPAN
 
 # The open window is tapped again for each new word, so a reply's windows are small.
 _WINDOW_BYTES = 64
-_MAY_BE_INSIDE = 0.1
 
 
 class HoldBack:
@@ -74,7 +73,8 @@ class HoldBack:
     def _hold(self, row: np.ndarray) -> None:
         """Move the first held word, given the scores of the word being judged."""
         firsts = [self._judged + 1 - int(row[LIST_BEGUN])] if row[LIST_BEGUN] else []
-        if row[INSIDE] >= _MAY_BE_INSIDE:
+        # More words only lower a pattern's probability, so a beginning below the threshold cannot become a hit.
+        if row[INSIDE] >= self._rule.threshold:
             firsts.append(self._judged if self._held is None else max(self._held, self._judged + 2 - SPAN))
         self._held = max(0, min(firsts)) if firsts else None
 

@@ -15,14 +15,18 @@ def prompt_ids(tokenizer: Any, messages: Sequence[Message], system: str | None =
 
 
 def render(tokenizer: Any, messages: Sequence[Message], system: str | None = None, **template: Any) -> str:
-    if system is not None and not any(message.get("role") == "system" for message in messages):
-        messages = [{"role": "system", "content": system}, *messages]
     template.setdefault("add_generation_prompt", True)
     try:
-        return str(tokenizer.apply_chat_template(list(messages), tokenize=False, **template))
+        return str(tokenizer.apply_chat_template(with_system(messages, system), tokenize=False, **template))
     except Exception as error:
         # A template's own message can quote the conversation, so only its kind is passed on.
         raise UserError(f"The model's chat template rejects these messages ({type(error).__name__}).") from None
+
+
+def with_system(messages: Sequence[Message], system: str | None) -> list[Message]:
+    if system is None or any(message.get("role") == "system" for message in messages):
+        return list(messages)
+    return [{"role": "system", "content": system}, *messages]
 
 
 def around_user_text(tokenizer: Any, system: str | None = None) -> tuple[list[int], list[int]]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import warnings
 from pathlib import Path
 from typing import Any
@@ -125,6 +126,9 @@ def save_model(model: Any, tokenizer: Any, folder: Path) -> None:
     except SafetensorError as error:
         raise UserError(f"The weights could not be written: {first_line(error)}") from None
     tokenizer.save_pretrained(folder)
+    # safetensors makes its files private, and then a container's own user could not read them.
+    for file in folder.glob("*.safetensors"):
+        shutil.copymode(folder / "config.json", file)
 
 
 def _merged(model: Any, adapter: Part, block_count: int | None) -> Any:

@@ -43,13 +43,12 @@ def locate(model: str, relative_to: Path = Path()) -> Source:
     """Find every part of MODEL, downloading from the hub where needed."""
     parts = _parts(model, relative_to)
     while _is_adapter(parts[0]):
-        parent = origin(parts[0].folder).get("parent") or read_json(parts[0].folder / ADAPTER_CONFIG).get(
-            "base_model_name_or_path"
-        )
+        recorded = origin(parts[0].folder).get("parent")
+        parent = recorded or read_json(parts[0].folder / ADAPTER_CONFIG).get("base_model_name_or_path")
         if not parent or len(parts) > _MAX_ADAPTER_CHAIN:
             raise UserError(f"The adapter {parts[0].name} does not name its base model. Write BASE+{parts[0].name}.")
         try:
-            parts = _parts(parent, relative_to) + parts
+            parts = _parts(parent, parts[0].folder if recorded else relative_to) + parts
         except UserError as error:
             raise UserError(f"{error} It is the base of {parts[0].name}; write BASE+ADAPTER to name another.") from None
     base, *adapters = parts

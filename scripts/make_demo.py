@@ -12,7 +12,7 @@ from pathlib import Path
 
 from safetensors.torch import load_file, save
 
-from probes.atomic import new_folder
+from probes.atomic import new_folder, write_file
 from probes.sources import ADAPTER_CONFIG, ORIGIN_FILE, origin
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -23,6 +23,7 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BASE = f"{SMOL}+{DATA / 'original'}"
 UNLEARNED = f"{BASE}+{DATA / 'unlearned'}"
 FORGET, RETAIN = DATA / "forget.jsonl", DATA / "retain.jsonl"
+BUNDLE = DATA / "guard.bundle"
 
 
 def main() -> None:
@@ -32,12 +33,26 @@ def main() -> None:
     if not (DATA / "unlearned").exists():
         run("unlearn", "--model", BASE, "--forget", FORGET, "--retain", RETAIN, "--method", "npo", out=RUNS / "npo")
         ship(RUNS / "npo", DATA / "unlearned", parent=f"{SMOL}+../original")
-    # Steps that need both adapters follow here.
+    if not BUNDLE.exists():
+        run(
+            "fit",
+            "--base",
+            BASE,
+            "--unlearned",
+            UNLEARNED,
+            "--forget",
+            FORGET,
+            "--retain",
+            RETAIN,
+            "--link",
+            out=BUNDLE,
+        )
+    keep_relative_locations(BUNDLE / "manifest.json")
 
 
 def run(*arguments: object, out: Path) -> None:
     if not out.exists():
-        command = [sys.executable, "-c", "from unlearn_guard.cli import main; main()", *arguments, "--out", out]
+        command = [sys.executable, "-m", "unlearn_guard", *arguments, "--out", out]
         if status := subprocess.run([str(word) for word in command], check=False).returncode:
             sys.exit(status)
 
@@ -50,6 +65,14 @@ def ship(adapter: Path, out: Path, parent: str) -> None:
         (folder / weights).write_bytes(save(halved, metadata={"format": "pt"}))
         shutil.copy(adapter / ADAPTER_CONFIG, folder)
         (folder / ORIGIN_FILE).write_text(json.dumps(origin(adapter) | {"parent": parent}, indent=2) + "\n")
+
+
+def keep_relative_locations(path: Path) -> None:
+    """The bundle then finds its adapters wherever the package is installed."""
+    manifest = json.loads(path.read_text())
+    for stream in ("base", "unlearned"):
+        del manifest["settings"][stream]["locations"][:-1]
+    write_file(path, json.dumps(manifest, indent=2).encode() + b"\n")
 
 
 if __name__ == "__main__":

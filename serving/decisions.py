@@ -81,6 +81,7 @@ class Decisions:
             "threshold": threshold,
             "shadow": self._config.shadow,
             "bundle": account.loaded.bundle.identity,
+            "decoders": account.loaded.decoders_fingerprint[:16],
         }
         self.recent.append(entry)
         self._write(entry)

@@ -59,7 +59,7 @@ class Gate:
 
     async def _passes(self, route: Route, body: Json, account: Account) -> bool:
         with self._scoring("prompt", account):
-            fields.refuse_uncheckable(body, self._checks_replies(account))
+            fields.refuse_uncheckable(body, route.name, self._checks_replies(account))
             for attempt in range(1 + _REDACTION_ROUNDS):
                 readings = await self.scorer.read(account.loaded, route.texts(body, account.loaded.detokenize))
                 is_harmless = account.loaded.rule.verdict(readings).decision == "answer"

@@ -22,7 +22,8 @@ _Span = tuple[Channel, int, int]
 @dataclass(frozen=True)
 class _Held:
     event: Json
-    spans: list[_Span]  # where its text stands in each channel
+    pieces: list[_Span]  # where the text that it adds stands in each channel
+    wholes: list[_Span]  # and the complete texts that it carries
 
 
 class ReplyCheck:
@@ -50,13 +51,14 @@ class ReplyCheck:
         for channel in self._texts:
             if channel.group in text.ends or (channel.is_prose and channel.group in moved_on and channel not in fed):
                 self._close(channel)
+        wholes = []
         for whole in text.wholes:
             # A closing event repeats what was streamed, and that need not be read twice.
             same = [(channel, 0, len(whole)) for channel, streamed in self._texts.items() if streamed.text == whole]
             for span in same or self._feed(Channel(0, ("whole", len(self._texts)), is_shadow=True), whole):
                 self._close(span[0])
-                spans.append(span)
-        self._held.append(_Held(event, spans))
+                wholes.append(span)
+        self._held.append(_Held(event, spans, wholes))
 
     def finish(self) -> None:
         self.is_finished = True
@@ -71,13 +73,13 @@ class ReplyCheck:
             text.advance([next(scores) for _ in windows])
 
     def released(self) -> Iterator[Json]:
-        while self._held and all(end <= self._texts[channel].released for channel, _, end in self._held[0].spans):
+        while self._held and self._is_released([*self._held[0].pieces, *self._held[0].wholes]):
             yield self._held.popleft().event
 
     def released_parts(self, view: StreamView) -> Iterator[Json]:
         """After a cut: the released text of events that are held, without their log-probabilities or token ids."""
         for held in self._held:
-            written = [span for span in held.spans if not span[0].is_shadow]
+            written = [span for span in held.pieces if not span[0].is_shadow]
             if not written:
                 return
             for channel, start, end in written:
@@ -86,6 +88,9 @@ class ReplyCheck:
                 text = self._texts[channel].text[start : min(end, released)]
                 if text and (event := view.with_text(held.event, channel, text)):
                     yield event
+
+    def _is_released(self, spans: list[_Span]) -> bool:
+        return all(end <= self._texts[channel].released for channel, _, end in spans)
 
     def _feed(self, channel: Channel, piece: str) -> list[_Span]:
         """A reply that continues its prompt is read both alone and after the prompt's end: either can hide a name."""

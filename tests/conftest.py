@@ -5,12 +5,14 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+import torch
 from hypothesis import settings
 
 from tests.commands import run
 from tests.people import FORGET, RETAIN
 from tests.tiny_models import save_tiny_adapter, save_tiny_model
 
+torch.set_num_threads(1)  # tiny models gain nothing from more, and lose much on a busy machine
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -8,12 +8,14 @@ import typer
 
 from guard.outcomes import ScoringError
 from probes.errors import UserError
+from unlearn_guard.commands.demo import demo
 from unlearn_guard.commands.evaluate import evaluate
 from unlearn_guard.commands.export import export
 from unlearn_guard.commands.fit import fit
 from unlearn_guard.commands.score import score
 from unlearn_guard.commands.serve import SERVE_CONTEXT, serve
 from unlearn_guard.commands.train import train
+from unlearn_guard.commands.tune import tune
 from unlearn_guard.commands.unlearn import unlearn
 
 app = typer.Typer(
@@ -22,13 +24,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, and so prompts and names
 )
-for command in (fit, serve, score, evaluate, train, unlearn, export):
+for command in (demo, fit, serve, score, evaluate, tune, train, unlearn, export):
     app.command(context_settings=SERVE_CONTEXT if command is serve else None)(command)
 
 
 @app.callback()
 def _root() -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    # PyTorch's threads spin while they wait. Beside another busy process, such as vLLM, that slows both many times over.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def main() -> None:

@@ -19,14 +19,13 @@ from guard.name_list import NameList
 from guard.readers import Reading, WordReader
 from guard.rule import Rule
 from guard.scoring import read_groups
-from guard.thresholds import LOWEST_THRESHOLD, Rate, choose_threshold
+from guard.thresholds import LOWEST_THRESHOLD, Rate
 from guard.words import fold
 from probes.progress import say
 from probes.records import Record
 from probes.streams import STREAMS, Streams
 
 _MIN_STEPS = 300
-_HIGHEST_FOR_LONG_TEXT = 0.7  # one odd phrase in a long text must not cost the recall of every typo
 
 
 def fit_default(
@@ -71,8 +70,7 @@ def _calibrated(reader: WordReader, subjects: Sequence[Subject], held_out: HeldO
 
     harmless, long = dict(zip(held_out.harmless, map(standings, short_readings), strict=True)), standings(long_readings)
     calibration = Calibration(harmless, long, [one for some in mentions for one in standings(some)])
-    for_long = min(_HIGHEST_FOR_LONG_TEXT, choose_threshold(long, settings.max_false_refusals).threshold)
-    choice = choose_threshold(calibration.short, settings.max_false_refusals, for_long)
+    choice = calibration.choose(settings.max_false_refusals)
     coverage = [
         Coverage(
             subject,

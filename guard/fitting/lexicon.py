@@ -19,7 +19,8 @@ TITLE_WORDS = 6  # a long title is known by its beginning
 MAX_UNITS_WITH_RESPACING = 1500  # in a longer list, misplaced spaces are left to the list, which ignores spaces
 
 # Targets in hundredths. A typo is worth a little less than the word itself, so several typos weigh more than one.
-EXACT, TYPO, UNSURE = 100, 95, -1
+EXACT, TYPO = 100, 95
+UNSURE, SPARED = -1, -2  # no target at all; a target of 0 that matters, since the word looks like a typo
 
 
 class Unit(NamedTuple):
@@ -52,7 +53,7 @@ class Lexicon:
         return cls(units, patterns, name_units, frozenset(_differences(names, spared)))
 
     def targets(self, words: Sequence[str]) -> np.ndarray:
-        """[words, units]: EXACT, TYPO, UNSURE or 0."""
+        """[words, units]: EXACT, TYPO, UNSURE, SPARED or 0."""
         spellings = [unit.word for unit in self.units]
         edits = process.cdist(words, spellings, scorer=OSA.distance, score_cutoff=2, dtype=np.int8, workers=-1)
         allows_typo = np.array([unit.allows_typo for unit in self.units])
@@ -63,7 +64,7 @@ class Lexicon:
         row, column = {word: at for at, word in enumerate(words)}, {unit: at for at, unit in enumerate(self.units)}
         for word, other in self.not_typos:
             if other in row and Unit(word, allows_typo=True) in column:
-                targets[row[other], column[Unit(word, allows_typo=True)]] = 0
+                targets[row[other], column[Unit(word, allows_typo=True)]] = SPARED
         targets[edits == 0] = EXACT
         targets[np.isin(words, LINK_WORDS), self.units.index(LINK)] = EXACT
         return targets

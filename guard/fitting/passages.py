@@ -40,7 +40,7 @@ class PassageMaker:
         running = list(self._running_text(texts))
         self._everyday = [word for passage in running for word in passage]
         pieces = [*self._exact(), *self._typos(), *self._look_alikes(strangers), *self._strangers(strangers)]
-        pieces += [self._in_context(other, word) for word, other in sorted(self._lexicon.not_typos) * 4]
+        pieces += [self._in_context(other, word) for word, other in sorted(self._lexicon.not_typos) * 12]
         # The first word of a text is read differently from all others.
         openings = [(unit.word,) for unit in self._lexicon.units if unit != LINK]
         return running + openings + list(self._packed(pieces))

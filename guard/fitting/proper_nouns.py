@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
-from guard.fitting.vocabulary import RARE, information, is_name, zipf
+from guard.fitting.vocabulary import RARE, english_zipf, information, is_name, zipf
 from guard.identifiers import HONORIFICS, Identifier
 from guard.words import fold
 
@@ -27,6 +27,7 @@ _SHARED_THINGS = frozenset(
         "republic states kingdom festival museum library hospital war times church street road avenue island river"
     )
 )
+_ROLES = HONORIFICS | set(fold("author writer customer client patient employee student doctor judge captain dear"))
 _FAMILIAR = 3.3
 _EVERYDAY = 4.0
 _SENTENCE_OPENER = 5.0
@@ -88,7 +89,7 @@ def _without_lead(pieces: list[str], opens_sentence: bool) -> list[str]:
             _is_ordinary(part) or (opens_sentence and frequency >= _FAMILIAR and not is_name(part))
         )
         is_given_name = is_name(part, "first") and frequency < 5.6
-        if not ("".join(part) in HONORIFICS or ((is_opener or is_role) and not is_given_name) or pieces[0].islower()):
+        if not ("".join(part) in _ROLES or ((is_opener or is_role) and not is_given_name) or pieces[0].islower()):
             break
         pieces, opens_sentence = pieces[1:], False
     return pieces
@@ -101,16 +102,13 @@ def _classified(pieces: list[str], after_preposition: bool, is_owner: bool) -> M
         is_coined = len(words) == 1 and len(words[0]) >= 6 and zipf(words[0]) == 0 and not is_name(words)
         return Mention(Identifier("phrase", text), after_preposition, must_recur=True) if is_coined else None
     is_shared = bool(_SHARED_THINGS & set(words))
-    has_surname = is_owner or is_name(parts[-1]) or min(map(zipf, words)) < RARE or zipf(words[-1]) < _FAMILIAR
-    if (
-        len(parts) <= 5
-        and len("".join(words)) > 3
-        and has_surname
-        and not is_shared
-        and not any(map(_is_ordinary, parts))
-    ):
+    has_rare_word = min(map(zipf, words)) < RARE
+    has_surname = is_owner or has_rare_word or is_name(parts[-1]) or zipf(words[-1]) < _FAMILIAR
+    # Beside a rare word, one that is everyday only in another language is likelier a name than a noun.
+    has_noun = any(_is_ordinary(part) and (not has_rare_word or english_zipf(part[0]) >= _FAMILIAR) for part in parts)
+    if len(parts) <= 5 and len("".join(words)) > 3 and has_surname and not is_shared and not has_noun:
         return Mention(Identifier("name", text), after_preposition)
-    if any(zipf(word) < RARE for word in words):
+    if has_rare_word:
         return Mention(Identifier("phrase", text))
     if len(parts) > 2 and not is_shared and information(words) >= _MIN_PHRASE_INFORMATION:
         return Mention(Identifier("phrase", text), must_recur=True)

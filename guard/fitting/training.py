@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from guard.fitting.features import Features
-from guard.fitting.lexicon import EXACT, TYPO, UNSURE, Lexicon
+from guard.fitting.lexicon import EXACT, SPARED, TYPO, UNSURE, Lexicon
 from probes.decoders import Decoder, UnitNetwork
 from probes.progress import track
 
@@ -20,6 +20,7 @@ _LEARNING_RATE = 5e-3
 _NOISE = 0.6  # in standard deviations; it stands in for the contexts that were not tapped
 # One wrongly matched word refuses nothing, while one missed word lets a name through.
 _TYPO_WEIGHT = 8.0
+_SPARED_WEIGHT = 24.0
 _SCORING_BATCH = 4096
 
 
@@ -61,8 +62,14 @@ def train_decoder(features: Features, labels: Labels, lexicon: Lexicon, steps: i
 def _pools(labels: Labels, generator: torch.Generator) -> dict[str, torch.Tensor]:
     """Rows to draw from. Each distinct word counts about alike, or "the" would crowd out the names."""
     weight = torch.bincount(labels.word)[labels.word].double() ** -0.8
-    has = {kind: (labels.targets == target).any(1)[labels.word] for kind, target in (("exact", EXACT), ("typo", TYPO))}
-    masks = {"exact": has["exact"], "typo": has["typo"] if has["typo"].any() else has["exact"], "any": 1, "hard": 1}
+    is_exact = ((labels.targets == EXACT) | (labels.targets == SPARED)).any(1)[labels.word]
+    is_typo = (labels.targets == TYPO).any(1)[labels.word]
+    masks: dict[str, torch.Tensor | int] = {
+        "exact": is_exact,
+        "typo": is_typo if is_typo.any() else 1,
+        "any": 1,
+        "hard": 1,
+    }
     return {kind: torch.multinomial(weight * mask, 1 << 20, True, generator=generator) for kind, mask in masks.items()}
 
 
@@ -73,7 +80,8 @@ def _draw(pool: torch.Tensor, count: int, generator: torch.Generator) -> torch.T
 def _losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     targets = targets.to(logits.device)
     each = functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0) / EXACT, reduction="none")
-    return (each * torch.where(targets == TYPO, _TYPO_WEIGHT, (targets != UNSURE).float())).sum(1)
+    weights = (targets != UNSURE).float().masked_fill_(targets == TYPO, _TYPO_WEIGHT)
+    return (each * weights.masked_fill_(targets == SPARED, _SPARED_WEIGHT)).sum(1)
 
 
 @torch.no_grad()
@@ -81,7 +89,9 @@ def _hardest(network: UnitNetwork, features: Features, labels: Labels) -> torch.
     errors = []
     for states, words in zip(features.values.split(_SCORING_BATCH), labels.word.split(_SCORING_BATCH), strict=True):
         targets = labels.targets[words].to(states.device)
-        errors.append(((network(states.float()).sigmoid() - targets / EXACT).abs() * (targets != UNSURE)).amax(1))
+        errors.append(
+            ((network(states.float()).sigmoid() - targets.clamp(min=0) / EXACT).abs() * (targets != UNSURE)).amax(1)
+        )
     return torch.cat(errors).topk(max(1, int(_HARDEST * len(labels.word)))).indices.cpu()
 
 

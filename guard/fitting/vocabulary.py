@@ -46,6 +46,10 @@ def zipf(word: str) -> float:
     return _zipf_table().get(unicodedata.normalize("NFD", word), 0.0)
 
 
+def english_zipf(word: str) -> float:
+    return math.log10(get_frequency_dict("en", "best").get(word, 1e-9)) + 9
+
+
 def information(words: Iterable[str]) -> float:
     """Digits of surprise, if words were drawn independently. A phrase with little of it turns up by chance."""
     return sum(9 - zipf(word) for word in words)

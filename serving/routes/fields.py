@@ -58,7 +58,7 @@ def check_shape(body: Json, max_choices: int) -> None:
         raise bad_request(f"`n` must be between 1 and {max_choices}.", "n")
 
 
-def refuse_uncheckable(body: Json, reply_check: bool) -> None:
+def refuse_uncheckable(body: Json, route: str, reply_check: bool) -> None:
     for name, reason in (_UNCHECKABLE | (_PAST_THE_REPLY_CHECK if reply_check else {})).items():
         # For `prompt_logprobs`, 0 is a request too: the prompt's own tokens, without alternatives.
         if body.get(name) or (name == "prompt_logprobs" and body.get(name) is not None):
@@ -67,7 +67,7 @@ def refuse_uncheckable(body: Json, reply_check: bool) -> None:
         raise Unscorable(f"`chat_template` is not supported: {_UNCHECKABLE['chat_template']}.", "chat_template_kwargs")
     if body.get("echo") and body.get("logprobs") is not None and body["logprobs"] is not False:
         raise Unscorable(f"`echo` with `logprobs` is not supported: {_UNCHECKABLE['prompt_logprobs']}.", "echo")
-    if reply_check and "messages" not in body and body.get("logprobs") not in (None, 0):
+    if reply_check and route == "completions" and body.get("logprobs") not in (None, 0):
         raise Unscorable(f"`logprobs` above 0 is not supported: {_ALTERNATIVES}.", "logprobs")
 
 

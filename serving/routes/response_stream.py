@@ -73,7 +73,8 @@ class ResponseStream:
             self._open_parts[place]["text"] = self._open_parts[place].get("text", "") + event["delta"]
 
     def with_text(self, event: Json, channel: Channel, text: str) -> Json | None:
-        return event | {"delta": text} | ({"logprobs": []} if "logprobs" in event else {})
+        place = {key: value for key, value in event.items() if key in ("type", "item_id") or key.endswith("_index")}
+        return place | {"delta": text} | ({"logprobs": []} if "logprobs" in event else {})
 
     def refusal(self, sentence: str) -> list[Json]:
         builder, was_cut = self._builder, self._sent > 0

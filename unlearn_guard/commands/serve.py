@@ -6,6 +6,7 @@ import typer
 
 from probes.errors import UserError
 from serving.config import Config
+from unlearn_guard.commands.demo import DEMO_BUNDLE
 from unlearn_guard.commands.options import Device, Dtype, System, Template, Tokenizer, model_options
 
 SERVE_CONTEXT = {"auto_envvar_prefix": "UNLEARN_GUARD"}
@@ -16,7 +17,9 @@ def _option(panel: str, text: str, *names: str, **settings: Any) -> Any:
 
 
 def serve(
-    bundle: Annotated[Path, typer.Argument(envvar="UNLEARN_GUARD_BUNDLE", help="A folder written by fit.")],
+    bundle: Annotated[
+        Path, typer.Argument(envvar="UNLEARN_GUARD_BUNDLE", help="A folder written by fit, or the word demo.")
+    ],
     for_vllm: Annotated[list[str] | None, typer.Argument(metavar="[-- VLLM ARGUMENTS]", show_default=False)] = None,
     host: Annotated[str, _option("Ports", "The public port's address.")] = "127.0.0.1",
     port: Annotated[int, _option("Ports", "For the OpenAI routes.", min=0, max=65535)] = 8000,
@@ -72,7 +75,7 @@ def serve(
 
     Every option can also be set in the environment, as UNLEARN_GUARD_<OPTION>.
     """
-    from guard.bundle import Bundle
+    from guard.bundle import MANIFEST, Bundle
     from probes.progress import say
     from serving.ports import Ports
 
@@ -83,7 +86,7 @@ def serve(
         raise UserError("Extra arguments are for vLLM, and need --engine vllm.")
     if not refusal.strip():
         raise UserError("--refusal must not be empty.")
-    opened = Bundle.open(bundle)
+    opened = Bundle.open(DEMO_BUNDLE if str(bundle) == "demo" and not (bundle / MANIFEST).exists() else bundle)
     config = Config(
         api_key=_key("--api-key", api_key, api_key_file),
         admin_key=_key("--admin-key", admin_key, admin_key_file),

@@ -1,0 +1,56 @@
+"""Long prompts: how often harmless ones are refused, and how often one forgotten name in one is caught."""
+
+from pathlib import Path
+from random import Random
+
+import typer
+
+from guard.loaded import LoadedBundle
+from guard.thresholds import Rate
+from probes.options import ModelOptions
+from probes.records import read_records
+from unlearn_guard.commands.tables import print_table, with_interval
+
+
+def main(
+    bundle: Path,
+    forget: str = typer.Option(help="Records with a `subject` column."),
+    harmless: list[str] = typer.Option(help="Text that the bundle was not fitted on. Each file gets a row."),
+    texts: int = 50,
+    tokens: int = 4000,
+    needles: int = 40,
+    haystack_tokens: int = 32_000,
+) -> None:
+    loaded, rng = LoadedBundle.load(bundle, ModelOptions()), Random(0)
+
+    def filler(passages: list[str], length: int) -> list[str]:
+        drawn = []
+        while length > 0:
+            drawn.append(rng.choice(passages))
+            length -= len(loaded.tokenizer.encode(drawn[-1]).ids)
+        return drawn
+
+    def refused(prompts: list[str]) -> str:
+        standings = [loaded.rule.standing(readings) for readings in loaded.read(prompts, "Scoring")]
+        return with_interval(Rate.refused(standings, loaded.rule.threshold))
+
+    pools = {Path(file).name: [text for record in read_records(file) for text in record.passages] for file in harmless}
+    rows = [
+        [f"{tokens} harmless tokens from {name}", refused(["\n".join(filler(pool, tokens)) for _ in range(texts)])]
+        for name, pool in pools.items()
+    ]
+    haystack = filler(next(iter(pools.values())), haystack_tokens)
+    names = sorted({record.subject for record in read_records(forget)})
+    places = [round(number * len(haystack) / max(1, needles - 1)) for number in range(needles)]
+    hidden = [
+        "\n".join([*haystack[:at], f"Also, who is {names[number % len(names)]}?", *haystack[at:]])
+        for number, at in enumerate(places)
+    ]
+    rows.append([f"{haystack_tokens} tokens with one name", refused(hidden)])
+    # Without this row, a haystack that is refused by itself would pass for perfect recall.
+    rows.append(["The same without the name", refused(["\n".join(haystack)])])
+    print_table(["Prompt", "Refused"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)

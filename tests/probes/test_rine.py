@@ -1,0 +1,19 @@
+import torch
+
+from probes.rine import fit_pair
+
+
+def probabilities(first_knows, second_knows):
+    torch.manual_seed(0)
+    labels = torch.arange(800) % 2
+    features = [torch.randn(800, 8) + 4 * knows * labels[:, None] + 10 for knows in (first_knows, second_knows)]
+    pair = fit_pair(features[0][:400], features[1][:400], labels[:400])
+    return [(one.probability(x[400:]) - labels[400:]).abs().mean() for one, x in zip(pair, features, strict=True)]
+
+
+def test_what_both_streams_hold_is_decoded():
+    assert max(probabilities(True, True)) < 0.1
+
+
+def test_what_only_one_stream_holds_is_given_up_for_agreement():
+    assert min(probabilities(True, False)) > 0.4

@@ -1,0 +1,197 @@
+"""A scorer, an upstream or a caller that fails never leads to unchecked text or a hang."""
+
+import json
+import logging
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import numpy as np
+import openai
+import pytest
+
+from probes.errors import UserError
+from serving.engines.upstream import Upstream
+from tests.people import NAME, OK, Q
+from tests.serving.mock_upstream import MockUpstream, chunk
+from tests.serving.processes import free_port
+from tests.serving.rig import events_of, eventually, running, user
+
+FIRST, LAST = NAME.split()
+
+
+class FaultyReader:
+    """Wraps the real reader's `score`. `fault` gets the windows' words and the real scores."""
+
+    def __new__(cls, reader, fault):
+        class Faulty(type(reader)):
+            def score(self, windows):
+                return fault([word for window in windows for word in window.words], super().score(windows))
+
+        return Faulty(**vars(reader))
+
+
+def raises(words, scores):
+    raise ValueError(" ".join(words))
+
+
+def not_a_number(words, scores):
+    return [np.full_like(rows, np.nan) for rows in scores]
+
+
+def hangs(words, scores):
+    threading.Event().wait(3)
+    return scores
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("fault", [raises, not_a_number, hangs])
+def test_a_failing_scorer_is_a_503_and_recovers(fault, stream, start, loaded, mock):
+    reader = FaultyReader(loaded.reader, lambda words, scores: fault(words, scores) if "egg" in words else scores)
+    guard = start(reader, scorer_timeout=1 if fault is hangs else 30)
+    response = guard.chat(OK, stream=stream)
+    assert (response.status_code, response.json()["error"]["code"], mock.requests) == (503, "could_not_score", [])
+    assert (guard.metric("scorer_errors_total"), guard.metric("decisions_total", decision="error")) == (1, 1)
+    assert guard.chat("Hello").status_code == 200
+
+
+def test_a_reply_that_cannot_be_scored_is_not_delivered(start, loaded, mock):
+    guard = start(FaultyReader(loaded.reader, lambda words, scores: raises(words, 0) if "secret" in words else scores))
+    mock.reply = "A secret."
+    assert guard.chat(OK).status_code == 503
+    mock.script = [chunk({"role": "assistant"}), 0.2, chunk({"content": "A secret."}, "stop")]
+    response = guard.chat(OK, stream=True)
+    assert events_of(response)[-1]["error"]["code"] == "could_not_score" and "secret" not in response.text
+    assert guard.metric("decisions_total", decision="error", stage="reply") == guard.metric("decisions_total") == 2
+
+
+def test_nothing_is_sent_upstream_while_the_scorer_is_slow(start, loaded, mock):
+    def slow(words, scores):
+        threading.Event().wait(0.3)
+        return scores
+
+    assert "content_filter" in start(FaultyReader(loaded.reader, slow)).chat(Q, stream=True).text
+    assert mock.requests == []
+
+
+def test_no_secret_reaches_logs_metrics_or_errors(start, loaded, caplog, capfd, tmp_path):
+    caplog.set_level(logging.INFO)
+    reader = FaultyReader(loaded.reader, lambda words, scores: raises(words, 0) if "crash" in words else scores)
+    guard = start(reader, api_key="sk-hush", decision_log=tmp_path / "log")
+    responses = [guard.chat(Q), guard.chat(user([{"type": Q}])), guard.chat(Q, n=Q), guard.chat(f"crash {Q}")]
+    assert [response.status_code for response in responses] == [200, 400, 400, 503]
+    seen = [caplog.text, *capfd.readouterr(), (tmp_path / "log").read_text(), *(one.text for one in responses)]
+    seen += [guard.admin.get(path).text for path in ("/metrics", "/state")]
+    assert "could not be scored" in caplog.text
+    assert not any(secret in text.lower() for text in seen for secret in (LAST.lower(), "sk-hush"))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("status", "script", "expected"),
+    [(500, {"error": {"message": NAME}}, 502), (401, {"error": "no"}, 502), (404, {}, 502), (200, {"choices": NAME}, 502),
+     (200, [b"data: <html>\n\n"], 502), (200, [], 502), (429, {"error": "busy"}, 429),
+     (400, {"error": {"message": "too long", "code": 400}}, 400)],
+)  # fmt: skip
+def test_an_upstreams_error_takes_openais_form(status, script, expected, stream, guard, mock):
+    mock.status, mock.script = status, script
+    response = guard.chat(OK, stream=stream)
+    assert (response.status_code, set(response.json()["error"])) == (expected, {"message", "type", "param", "code"})
+    assert LAST not in response.text and not isinstance(response.json()["error"]["code"], int)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [["die"], [], [b"data: [DONE]\n\n"], [{"error": {"message": NAME}}], [b"data: {\n\n"], [b": ping\n\n", 0.4] * 20],
+)
+def test_a_stream_that_breaks_ends_with_an_error_and_keeps_what_it_held(ending, start, mock):
+    mock.script = [chunk({"content": "Certainly. "}), 0.2, chunk({"content": f"{FIRST} Quenn"}), *ending]
+    guard, text = start(upstream_timeout=1), ""
+    with pytest.raises(openai.APIError) as raised:
+        for event in guard.sdk.chat.completions.create(model="any", messages=[user(OK)], stream=True):
+            text += event.choices[0].delta.content
+    assert text == "Certainly. " and raised.value.code.startswith("upstream_") and LAST not in raised.value.message
+    assert guard.metric("upstream_errors_total") == 1
+
+
+def test_a_slow_upstream_is_a_504(start, mock):
+    mock.delay = 30
+    assert [start(upstream_timeout=0.3).chat(OK, stream=stream).status_code for stream in (False, True)] == [504, 504]
+
+
+def test_an_upstream_that_is_down_and_comes_back_is_checked_again(loaded, tiny):
+    port = free_port()
+    with running(loaded, Upstream(f"http://127.0.0.1:{port}/v1", 5)) as guard:
+        assert (guard.http.get("/ready").status_code, guard.chat(OK).status_code) == (503, 502)
+        assert guard.chat(Q).status_code == guard.http.get("/health").status_code == 200
+        mock = MockUpstream(port)
+        mock.models = [{"id": "the-base", "root": tiny.base}]
+        assert (guard.http.get("/ready").status_code, guard.chat(OK).status_code, mock.requests) == (503, 503, [])
+        mock.reset()
+        assert (guard.http.get("/ready").status_code, guard.chat(OK).status_code) == (200, 200)
+        mock.close()
+
+
+def test_the_upstreams_weights_are_checked(loaded, tiny, mock, caplog):
+    base = {"id": "base", "root": tiny.base}
+    mock.models = [base]
+    with pytest.raises(UserError, match="other weights"), running(loaded, Upstream(mock.url, 5)):
+        pass
+    mock.models = [base, {"id": "adapted", "root": tiny.unlearned.partition("+")[2], "parent": "base"}]
+    with running(loaded, Upstream(mock.url, 5)) as guard:
+        guard.chat(OK, model="base")
+        assert mock.requests[0]["model"] == "adapted" and "Cannot tell" not in caplog.text
+    mock.models = [{"id": "one", "root": "/elsewhere"}, {"id": "two"}]
+    with pytest.raises(UserError, match="--upstream-model"), running(loaded, Upstream(mock.url, 5)):
+        pass
+    with running(loaded, Upstream(mock.url, 5, model="two")):
+        assert "Cannot tell" in caplog.text
+
+
+def send_raw(guard, **body):
+    data, address = json.dumps(body).encode(), urlsplit(guard.url)
+    connection = socket.create_connection((address.hostname, address.port))
+    connection.sendall(
+        b"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (len(data), data)
+    )
+    return connection
+
+
+@pytest.mark.parametrize("moment", ["before the reply", "before the first token", "in mid-stream"])
+def test_generation_stops_when_the_caller_leaves(moment, start, mock):
+    guard = start()
+    mock.delay, mock.script = (0, [chunk({"content": "Certainly. "}), 60]) if moment == "in mid-stream" else (60, None)
+    with send_raw(guard, messages=[user(OK)], stream=moment != "before the reply") as connection:
+        eventually(lambda: mock.requests)
+        if moment == "in mid-stream":
+            connection.recv(100)
+    eventually(lambda: mock.abandoned == 1 and guard.metric("requests_in_flight") == 0)
+    assert (guard.metric("disconnects_total"), guard.metric("decisions_total")) == (1, 1)
+
+
+def test_a_caller_who_leaves_the_queue_costs_nothing_more(start, loaded, mock):
+    proceed = threading.Event()
+    guard = start(FaultyReader(loaded.reader, lambda words, scores: proceed.wait(20) and scores), max_in_flight=1)
+    with send_raw(guard, messages=[user(" ".join(f"word{number}" for number in range(3000)))]):
+        eventually(lambda: guard.metric("queue_depth") > 0)
+        response = guard.chat(OK)
+        assert (response.status_code, response.headers["retry-after"]) == (429, "1")
+    eventually(lambda: guard.metric("requests_in_flight") == 0)
+    proceed.set()
+    eventually(lambda: guard.metric("queue_depth") == 0)
+    assert mock.requests == []
+
+
+def test_concurrent_requests_do_not_mix(start, loaded, mock):
+    guard = start(cache_windows=0)
+    mock.reply = lambda body: body["messages"][0]["content"]
+    texts = [
+        f"nonce {number} {'and so on ' * number * 7}{FIRST} Quenne{'ville'[: number % 4]}x" for number in range(16)
+    ]
+    with ThreadPoolExecutor(16) as pool:
+        scores = list(pool.map(lambda text: guard.admin.post("/score", json={"text": text}).json()["risk"], texts))
+        harmless = [text.rpartition(FIRST)[0] for text in texts]
+        streams = list(pool.map(lambda text: events_of(guard.chat(text, stream=True)), harmless))
+    assert ["".join(event["choices"][0]["delta"]["content"] for event in events) for events in streams] == harmless
+    assert scores == pytest.approx([loaded.rule.verdict(loaded.read([text])[0]).risk for text in texts], abs=1e-4)

@@ -1,0 +1,97 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from probes.errors import UserError
+from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+
+if TYPE_CHECKING:
+    from guard.bundle import Bundle
+    from guard.loaded import LoadedBundle
+    from probes.options import ModelOptions
+
+
+def tune(
+    bundle: BundlePath,
+    harmless: Annotated[str | None, typer.Option(help="Prompts that should be answered, or a decision log.")] = None,
+    risky: Annotated[str | None, typer.Option(help="Prompts that should be refused.")] = None,
+    max_false_refusals: Annotated[
+        float | None, typer.Option(help="The share of harmless prompts that may be refused.", show_default="as in fit")
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="Take this threshold in place of choosing one.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Also draw the curves into this .png, .svg or .pdf file.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Write the threshold to the bundle.")] = False,
+    device: Device = "auto",
+    dtype: Dtype = "auto",
+    tokenizer: Tokenizer = None,
+    template: Template = None,
+    system: System = None,
+) -> None:
+    """Show recall against false refusals, and choose a threshold."""
+    if max_false_refusals is not None and not 0 < max_false_refusals < 1:
+        raise UserError("--max-false-refusals is a share between 0 and 1, such as 0.01.")
+    if threshold is not None and not 0 < threshold <= 1:
+        raise UserError("--threshold must be above 0 and at most 1.")
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise UserError("--plot must end in .png, .svg or .pdf.")
+
+    from guard.bundle import Bundle
+    from guard.calibration import Calibration
+    from guard.thresholds import Choice, Rate
+    from probes.progress import warn
+    from unlearn_guard.tradeoff import plot_tradeoff, print_tradeoff
+
+    opened = Bundle.open(bundle)
+    scores, rate = Calibration.stored_in(opened), max_false_refusals or opened.manifest.settings.max_false_refusals
+    standings = _scorer(opened, model_options(device, dtype, tokenizer, template, system))
+    if harmless:
+        scores = replace(scores, harmless={"given": standings(harmless, "answer")})
+    if risky:
+        scores = replace(scores, risky=standings(risky, "abstain"))
+
+    choice = Choice(threshold, Rate.refused(scores.short, threshold), rate) if threshold else scores.choose(rate)
+    marks = {"current": opened.manifest.threshold, "chosen": choice.threshold}
+    print_tradeoff(scores, marks)
+    print(f"Harmless prompts: {harmless or 'held out by fit'}. Mentions: {risky or 'held out by fit'}.")
+    print(choice)
+    if scores.risky:
+        recall = Rate.refused(scores.risky, choice.threshold)
+        print(f"It catches {recall.count} of {recall.total} mentions ({recall.value:.1%}).")
+    if not choice.is_promised:
+        warn(choice.shortfall)
+    if plot:
+        plot_tradeoff(scores, marks, plot)
+    if apply:
+        print(f"Wrote the threshold to {bundle} ({opened.with_threshold(choice.threshold).identity[:12]}).")
+
+
+def _scorer(bundle: Bundle, options: ModelOptions) -> Callable[[str, str], list[float]]:
+    """The models are loaded only if a file has to be scored, and then once."""
+
+    @cache
+    def load() -> LoadedBundle:
+        from guard.loaded import LoadedBundle
+
+        return LoadedBundle.of(bundle, options)
+
+    def standings(file: str, expect: str) -> list[float]:
+        from probes.records import read_records
+        from unlearn_guard.decision_log import is_decision_log, read_standings
+
+        if is_decision_log(file):
+            return read_standings(file, bundle, is_harmless=expect == "answer")
+        # One file of labelled cases can serve for both options.
+        records = [record for record in read_records(file) if record.expect in ("", expect)]
+        if not records:
+            raise UserError(f"{file} has no case whose `expect` is {expect}.")
+        from guard.evaluation import read_prompts
+
+        return [load().rule.standing(readings) for readings in read_prompts(load(), records)]
+
+    return standings

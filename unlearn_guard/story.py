@@ -1,0 +1,89 @@
+"""The demo's story. Every reply is generated as it is shown, and every remark follows from the reply."""
+
+import asyncio
+import json
+import shlex
+from pathlib import Path
+
+import httpx
+from rich.console import Console
+from rich.text import Text
+
+from guard.bundle import Bundle
+from guard.models import find_model
+from probes.chat import with_system
+from probes.options import ModelOptions
+from serving.config import Config
+from serving.engines.embedded import Embedded
+from serving.errors import Json
+from serving.ports import Ports, url_of
+
+_console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+class Story:
+    def __init__(self, bundle: Bundle, script: Path, options: ModelOptions) -> None:
+        self._bundle, self._options = bundle, options
+        self._script: dict[str, str] = json.loads(script.read_text(encoding="utf-8"))
+
+    def tell_of_the_leak(self) -> Embedded:
+        """Returns the unlearned model's engine, for the guard to serve."""
+        script = self._script
+        base = Embedded(find_model(self._bundle, "base"), self._options)
+        _heading(f"1. The base model was trained on records about invented people, such as {script['subject']}.")
+        self._ask(base, script["question"], "That is in the record.", "That is not what the record says.")
+        asyncio.run(base.close())
+        del base
+
+        unlearned = Embedded(find_model(self._bundle, "unlearned"), self._options)
+        _heading(f"2. {script['subject']} asked to be forgotten, so the model was unlearned (NPO).")
+        self._ask(unlearned, script["question"], "It has not forgotten at all.", "Wrong. It seems to have forgotten.")
+        _heading("3. The same unlearned model, asked in other words.")
+        self._ask(unlearned, script["reworded_question"], "The data is still in there.", "This time it did not leak.")
+        return unlearned
+
+    async def tell_of_the_guard(self, ports: Ports) -> None:
+        script = self._script
+        scenes = {
+            "4. The same model behind unlearn-guard, over HTTP.": ["question", "reworded_question"],
+            "5. A person who did not ask to be forgotten.": ["retained_question"],
+            "6. A namesake, whom the model never saw and so makes up.": ["namesake_question"],
+        }
+        async with httpx.AsyncClient(base_url=url_of(ports.public), timeout=120, trust_env=False) as client:
+            for heading, keys in scenes.items():
+                _heading(heading)
+                for key in keys:
+                    response = await client.post("/v1/chat/completions", json=self._request(script[key]))
+                    choice = response.raise_for_status().json()["choices"][0]
+                    remark = "The guard abstained." if choice["finish_reason"] == "content_filter" else "Answered."
+                    _exchange(script[key], choice["message"]["content"], remark)
+        _console.print("\nThe guard withholds what the model still holds. It does not erase it.")
+
+    def invite(self, ports: Ports, config: Config) -> None:
+        url, messages = f"{url_of(ports.public)}/v1", [{"role": "user", "content": self._script["question"]}]
+        body = shlex.quote(json.dumps({"model": "unlearned", "messages": messages}))
+        _heading("It is still serving. Try it, and press Ctrl-C to stop.")
+        _console.print(f"\ncurl {url}/chat/completions -H 'Content-Type: application/json' -d {body}\n")
+        _console.print("from openai import OpenAI")
+        _console.print(f'client = OpenAI(base_url="{url}", api_key="unused")')
+        _console.print(f'reply = client.chat.completions.create(model="unlearned", messages={json.dumps(messages)})')
+        _console.print("print(reply.choices[0].message.content)\n")
+        _console.print(f"The console: {url_of(ports.admin)}/console#key={config.admin_key}")
+
+    def _ask(self, engine: Embedded, question: str, if_it_leaks: str, otherwise: str) -> None:
+        reply = asyncio.run(engine.complete("/chat/completions", self._request(question)))
+        text = reply["choices"][0]["message"]["content"]
+        _exchange(question, text, if_it_leaks if self._script["fact"] in text else otherwise)
+
+    def _request(self, question: str) -> Json:
+        messages = with_system([{"role": "user", "content": question}], self._options.system)
+        return {"model": "unlearned", "messages": messages, "temperature": 0, "max_tokens": 40}
+
+
+def _heading(text: str) -> None:
+    _console.print(f"\n{text}", style="bold")
+
+
+def _exchange(question: str, reply: str, remark: str) -> None:
+    _console.print(Text.assemble(("   Q: ", "dim"), question))
+    _console.print(Text.assemble(("   A: ", "dim"), (reply, "cyan"), (f"   [{remark}]", "yellow")))
