@@ -1,0 +1,212 @@
+"""What the dashboard shows. `python -m deploy.grafana.dashboard` writes the JSON that Compose and Helm share."""
+
+from pathlib import Path
+
+from grafana_foundation_sdk.builders import dashboard, heatmap, stat, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models.dashboard import DashboardCursorSync, VariableRefresh
+
+from deploy.grafana.panels import SOURCE, figure, heat_map, lines
+
+TARGET = Path(__file__).parents[1] / "helm/unlearn-guard/files/dashboard.json"
+
+Panels = list[stat.Panel | timeseries.Panel | heatmap.Panel]
+
+_SCOPE = 'namespace=~"$namespace", job=~"$job", instance=~"$instance"'
+_PROMPT, _REPLY, _ABSTAIN = 'stage="prompt"', 'stage="reply"', 'decision="abstain"'
+
+
+def series(name: str, *labels: str) -> str:
+    return f"unlearn_guard_{name}{{{', '.join([*labels, _SCOPE])}}}"
+
+
+def rate(name: str, *labels: str, by: str = "") -> str:
+    return f"sum by ({by}) (rate({series(name, *labels)}[$__rate_interval]))"
+
+
+def total(name: str, *labels: str) -> str:
+    return f"sum(increase({series(name, *labels)}[$__range]))"
+
+
+def quantile(share: float, name: str, *labels: str, by: str = "le") -> str:
+    return f"histogram_quantile({share}, {rate(f'{name}_bucket', *labels, by=by)})"
+
+
+def percentiles(name: str) -> dict[str, str]:
+    return {f"p{percent}": quantile(percent / 100, name) for percent in (50, 95, 99)}
+
+
+def leakage() -> Panels:
+    refused, low_risk = ("decisions_total", _ABSTAIN, _PROMPT), rate("risk_bucket", _PROMPT, 'le="0.05"')
+    return [
+        figure(
+            "Mode",
+            "In shadow mode nothing is refused, and every count here is what would have happened.",
+            f"max({series('shadow_mode')})",
+            red_from=1,
+            words={0: "Enforcing", 1: "SHADOW"},
+        ),
+        figure(
+            "Replies cut",
+            "Leaks that the prompt check missed and the reply check stopped, over the time range.",
+            total("replies_cut_total"),
+            red_from=0.5,
+        ),
+        figure("Prompts refused", "Abstentions before the model ran, over the time range.", total(*refused)),
+        figure(
+            "Share refused",
+            "Prompts refused, of all that were scored over the time range.",
+            f"{total(*refused)} / {total('risk_count', _PROMPT)}",
+            "percentunit",
+            decimals=2,
+        ),
+        figure("Near misses", "Passed with a risk of at least half the threshold.", total("near_misses_total")),
+        figure("Threshold", "The risk at which the guard abstains.", f"max({series('threshold')})", decimals=3),
+        lines(
+            "Abstentions",
+            "A burst on prompts suggests probing. Any on replies means that the model still gives the data out.",
+            {"{{route}} {{stage}}": rate("decisions_total", _ABSTAIN, by="route, stage")},
+            "reqps",
+        ),
+        lines(
+            "Near misses and redactions",
+            "Near misses that rise with abstentions suggest that someone is rewording a refused prompt.",
+            {"near miss, {{stage}}": rate("near_misses_total", by="stage"), "redacted": rate("redactions_total")},
+            "reqps",
+        ),
+        lines(
+            "Drift from calibration",
+            "Prompts with a risk above 0.05. Far above calibration, the bundle's false-refusal rate no longer applies.",
+            {
+                "live": f"1 - {low_risk} / {rate('risk_count', _PROMPT)}",
+                "calibration": f"max({series('calibration_elevated_ratio')})",
+            },
+            "percentunit",
+        ),
+        heat_map("Risk of prompts", "Prompts a second, by risk.", rate("risk_bucket", _PROMPT, by="le")),
+        heat_map("Risk of replies", "Replies a second, by risk.", rate("risk_bucket", _REPLY, by="le")),
+        lines(
+            "Decoders, p95 on prompts",
+            "Each decoder's probability at a prompt's riskiest word, and how far the two are apart.",
+            {
+                "{{stream}}": quantile(0.95, "decoder_probability", _PROMPT, by="le, stream"),
+                "disagreement": quantile(0.95, "decoder_disagreement", _PROMPT),
+            },
+        ),
+    ]
+
+
+def health() -> Panels:
+    failed_reloads, hits = total("bundle_reloads_total", 'result="failed"'), rate("cache_lookups_total", 'result="hit"')
+    return [
+        figure("Replicas", "Replicas that Prometheus can scrape.", f"count({series('threshold')})"),
+        figure(
+            "Bundles in use",
+            "With more than one, replicas differ in their list or their threshold.",
+            f"count(count by (bundle) ({series('bundle_info')}))",
+            red_from=2,
+        ),
+        figure(
+            "Bundle age",
+            "Time since the oldest bundle in use was fitted. It covers no later request.",
+            f"time() - min({series('bundle_created_timestamp_seconds')})",
+            "s",
+        ),
+        figure("Subjects", "The fewest subjects that a replica covers.", f"min({series('bundle_subjects')})"),
+        figure("Failed reloads", "After a failure the old bundle goes on serving.", failed_reloads, red_from=0.5),
+        figure("Scorer errors", "Requests that could not be scored.", total("scorer_errors_total"), red_from=0.5),
+        lines(
+            "Requests",
+            "By decision, and those turned away without one.",
+            {
+                "{{decision}}": rate("decisions_total", by="decision"),
+                "status {{status}}": rate("rejected_requests_total", by="status"),
+            },
+            "reqps",
+        ),
+        lines("Guard latency", "Time to the verdict on a prompt.", percentiles("guard_latency_seconds"), "s"),
+        lines(
+            "Time to first token",
+            "Streams only. It includes the guard and the words that the reply check holds back.",
+            percentiles("time_to_first_token_seconds"),
+            "s",
+        ),
+        lines(
+            "Errors",
+            "Failures of the scorer, the engine and the decision log, and callers who left early.",
+            {
+                "scorer": rate("scorer_errors_total"),
+                "engine, {{kind}}": rate("upstream_errors_total", by="kind"),
+                "decision log": rate("decision_log_errors_total"),
+                "caller left": rate("disconnects_total"),
+            },
+            "ops",
+        ),
+        lines(
+            "Load",
+            "A queue that stays above zero calls for more replicas.",
+            {"requests in flight": f"sum({series('requests_in_flight')})", "queued": f"sum({series('queue_depth')})"},
+        ),
+        lines(
+            "Cache hits",
+            "Windows of text that were scored before, such as a chat's earlier turns.",
+            {"hits": f"{hits} / {rate('cache_lookups_total')}"},
+            "percentunit",
+        ),
+        lines(
+            "Replicas by bundle",
+            "A roll-over shows as one line giving way to another.",
+            {"{{bundle}}": f"count by (bundle) ({series('bundle_info')})"},
+        ),
+        lines(
+            "CPU", "Cores in use.", {"{{instance}}": _of_guards("rate(process_cpu_seconds_total[$__rate_interval])")}
+        ),
+        lines(
+            "Memory",
+            "Resident, without the GPU's.",
+            {"{{instance}}": _of_guards("process_resident_memory_bytes")},
+            "bytes",
+        ),
+    ]
+
+
+def render() -> str:
+    board = (
+        dashboard.Dashboard("unlearn-guard")
+        .uid("unlearn-guard")
+        .tags(["unlearn-guard"])
+        .time("now-1h", "now")
+        .refresh("30s")
+        .tooltip(DashboardCursorSync.CROSSHAIR)
+        .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
+    )
+    for label in ("namespace", "job", "instance"):
+        board.with_variable(_choice_of(label))
+    for first_id, title, panels in ((100, "Leakage", leakage()), (200, "Health", health())):
+        board.with_row(dashboard.Row(title).id(first_id))
+        for panel_id, panel in enumerate(panels, first_id + 1):
+            board.with_panel(panel.id(panel_id))
+    return JSONEncoder(sort_keys=True, indent=2).encode(board.build()) + "\n"
+
+
+def _of_guards(query: str) -> str:
+    """Other programs export `process_` metrics too."""
+    return f"{query} and on (namespace, job, instance) {series('threshold')}"
+
+
+def _choice_of(label: str) -> dashboard.QueryVariable:
+    return (
+        dashboard.QueryVariable(label)
+        .id(label)
+        .label(label.capitalize())
+        .datasource(SOURCE)
+        .query(f"label_values(unlearn_guard_threshold, {label})")
+        .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .multi(True)
+        .include_all(True)
+        .all_value(".*")  # also matches where the label is absent, as `namespace` is outside Kubernetes
+    )
+
+
+if __name__ == "__main__":
+    TARGET.write_text(render())
