@@ -1,0 +1,37 @@
+{{- define "guard.variable" -}}
+{{- if has . (list "bundle" "host" "port" "admin-host" "admin-port") }}
+{{- fail (printf "The chart sets the option %s itself." .) }}
+{{- end -}}
+UNLEARN_GUARD_{{ . | upper | replace "-" "_" }}
+{{- end }}
+
+{{- define "guard.environment" -}}
+- {name: UNLEARN_GUARD_BUNDLE, value: {{ .Values.guard.bundle | quote }}}
+- {name: UNLEARN_GUARD_ADMIN_HOST, value: "0.0.0.0"}
+# PyTorch would start a thread for every core of the node.
+- name: OMP_NUM_THREADS
+  valueFrom:
+    resourceFieldRef: {resource: requests.cpu, divisor: "1"}
+{{- if .Values.vllm.enabled }}
+{{- if or .Values.guard.options.upstream .Values.guard.options.engine }}
+{{- fail "Set vllm.enabled=false to use guard.options.upstream or guard.options.engine." }}
+{{- end }}
+- {name: UNLEARN_GUARD_UPSTREAM, value: "http://{{ include "guard.name" . }}-vllm:8000/v1"}
+{{- end }}
+{{- range $option, $value := .Values.guard.options }}
+{{- if hasSuffix "-key" $option }}
+{{- fail (printf "Put %s in a Secret, and name it in guard.secretOptions." $option) }}
+{{- end }}
+- name: {{ include "guard.variable" $option }}
+  {{- /* Helm prints a large number with an exponent, except as JSON. */}}
+  value: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+{{- end }}
+{{- range $option, $secret := .Values.guard.secretOptions }}
+- name: {{ include "guard.variable" $option }}
+  valueFrom:
+    secretKeyRef: {{ toJson $secret }}
+{{- end }}
+{{- with .Values.guard.env }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
