@@ -28,6 +28,15 @@ class HoldBack:
         self._text = lead
         self._start_over()
 
+    def _start_over(self) -> None:
+        self._words: list[Word] = []
+        self._folded: list[str] = []
+        self._scores: list[np.ndarray] = []
+        self._starts = [0]
+        self._settled = self._judged = 0
+        self._held: int | None = None
+        self._is_closed = False
+
     @property
     def text(self) -> str:
         return self._text[len(self._lead) :]
@@ -81,12 +90,3 @@ class HoldBack:
     def _release_to(self, word: int) -> None:
         end = self._words[word].start if word < len(self._words) else self._settled
         self.released = max(self.released, end - len(self._lead))
-
-    def _start_over(self) -> None:
-        self._words: list[Word] = []
-        self._folded: list[str] = []
-        self._scores: list[np.ndarray] = []
-        self._starts = [0]
-        self._settled = self._judged = 0
-        self._held: int | None = None
-        self._is_closed = False

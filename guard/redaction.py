@@ -15,7 +15,7 @@ def redact(text: str, reading: Reading, rule: Rule) -> str:
     boundaries = [(0, 0), *(match.span() for match in _BOUNDARY.finditer(text)), (len(text), len(text))]
     starts, ends = zip(*boundaries, strict=True)
     kept, position = [], 0
-    for last in rule.hits(reading.scores).nonzero()[0]:
+    for last in rule.hits(reading.scores).nonzero()[0].tolist():
         first = max(0, last + 1 - max(2, int(reading.scores[last, LISTED])))
         start = ends[bisect_right(ends, reading.spans[first][0]) - 1]
         end = starts[bisect_left(starts, reading.spans[last][1])]

@@ -17,7 +17,7 @@ _ADAPTER_SCALING = ("lora_alpha", "alpha_pattern", "use_rslora")
 
 def fingerprint(source: Source) -> list[str]:
     """One hash for each checkpoint that went into the model, in order. An export has the hashes of its source."""
-    hashes = []
+    hashes: list[str] = []
     for part in source.parts:
         own, recorded = stored_hash(part), origin(part.folder)
         hashes += recorded["fingerprint"] if recorded.get("tensors") == own else [own]

@@ -2,12 +2,14 @@
 
 import errno
 import json
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, LocalEntryNotFoundError
+from huggingface_hub.utils import disable_progress_bars
 
 from probes.errors import UserError, first_line
 
@@ -15,6 +17,7 @@ ADAPTER_CONFIG = "adapter_config.json"
 ORIGIN_FILE = "unlearn_guard.json"  # what `export`, `train` and `unlearn` made a folder from
 
 _WANTED = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "model*.safetensors", "adapter_model.safetensors"]
+_LONE_WEIGHTS = ("model.safetensors", "adapter_model.safetensors")
 _MAX_ADAPTER_CHAIN = 16
 
 
@@ -116,7 +119,11 @@ def _download(name: str) -> Path:
     repo, _, revision = name.partition("@")
     options: dict[str, Any] = {"revision": revision or None, "allow_patterns": _WANTED, "ignore_patterns": ["*/*"]}
     try:
-        return Path(snapshot_download(repo, **options))
+        is_cached = any(
+            isinstance(try_to_load_from_cache(repo, file, revision=revision or None), str) for file in _LONE_WEIGHTS
+        )
+        with disable_progress_bars() if is_cached else nullcontext():
+            return Path(snapshot_download(repo, **options))
     except GatedRepoError:
         raise UserError(f"{name} is gated. Accept its terms on the hub and set HF_TOKEN.") from None
     except (HfHubHTTPError, ValueError) as error:

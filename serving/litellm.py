@@ -1,5 +1,7 @@
 """LiteLLM's generic guardrail API, for a gateway that asks for verdicts and does its own forwarding."""
 
+import time
+
 from guard.extraction import Unscorable, conversation_texts, field_texts
 from guard.outcomes import ScoringError
 from guard.readers import WordReader
@@ -20,6 +22,8 @@ async def answer(service: Service, body: Json) -> Json:
         return _PASS
     try:
         verdict = account.judge(stage, await service.scorer.read(account.loaded, _texts(body)))
+        if stage == "prompt":
+            service.metrics.guard_seconds.observe(time.perf_counter() - account.started)
         reason = config.refusal if verdict.decision == "abstain" else None
     except (Unscorable, ApiError) as error:
         # LiteLLM can be set to let a request through when its guardrail fails, so a failure is a block too.

@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from guard.bundle import Bundle
 from guard.outcomes import Verdict
+from probes.streams import STREAMS
 
 ROUTES = ("chat", "completions", "responses", "litellm")
 STAGES = ("prompt", "reply")
@@ -61,12 +62,18 @@ class Metrics:
             "decoder_probability", "A decoder's probability there.", _SCORES, "stage", "stream"
         )
         self.disagreement = histogram("decoder_disagreement", "Difference of the two probabilities.", _SCORES, "stage")
+        for stage in STAGES:
+            self.risk.labels(stage)
+            self.disagreement.labels(stage)
+            for stream in STREAMS:
+                self.probability.labels(stage, stream)
         self.guard_seconds = histogram("guard_latency_seconds", "Time to the verdict on a prompt.", _SECONDS)
         self.first_token_seconds = histogram("time_to_first_token_seconds", "Time to a stream's first text.", _SECONDS)
 
         self.in_flight = gauge("requests_in_flight", "Requests being handled.")
         self.queue_depth = gauge("queue_depth", "Windows of text waiting for the scorer.")
         self.threshold = gauge("threshold", "The risk at which the guard abstains.")
+        self.ready = gauge("ready", "1 while the engine answers and serves the right weights.")
         self.shadow = gauge("shadow_mode", "1 while the guard only counts and refuses nothing.")
         self._bundle = gauge("bundle_info", "The bundle in use.", "bundle", "preset", "policy")
         self._created = gauge("bundle_created_timestamp_seconds", "When the bundle was fitted.")

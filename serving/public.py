@@ -40,7 +40,7 @@ def public_app(service: Service) -> FastAPI:
 
     @app.get("/ready")
     async def ready() -> Response:
-        if not await service.engine.is_ready():
+        if not await service.is_ready():
             raise ApiError(503, "The model server is not ready.", code="not_ready")
         return json_response({"status": "ready"})
 

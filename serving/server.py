@@ -17,6 +17,7 @@ from serving.public import public_app
 from serving.service import Service
 
 DRAIN_SECONDS = 30
+_READINESS_SECONDS = 15
 _SHADOW_REMINDER_SECONDS = 600
 
 
@@ -75,6 +76,7 @@ class Server:
         for bound in sockets:
             bound.listen()
         log.info("Serving on %s/v1. Metrics and the console are on %s.", *map(url_of, sockets))
+        self._in_background(self._keep_readiness_fresh())
         if config.watch_seconds:
             self._in_background(self._service.live.watch(config.watch_seconds))
         if config.shadow:
@@ -83,6 +85,12 @@ class Server:
             log.warning("The paper's preset reads only prompts, so replies are not checked.")
         serving = [listener.serve([bound]) for listener, bound in zip(self._listeners, sockets, strict=True)]
         await asyncio.gather(*serving, *([on_ready()] if on_ready else []))
+
+    async def _keep_readiness_fresh(self) -> None:
+        """A replica that is not ready gets no traffic, so no failed request would show it."""
+        while True:
+            await self._service.is_ready()
+            await asyncio.sleep(_READINESS_SECONDS)
 
     def _in_background(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)

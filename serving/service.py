@@ -28,6 +28,11 @@ class Service:
         self.metrics.shadow.set(config.shadow)
         self.metrics.in_flight.set_function(lambda: self._in_flight)
 
+    async def is_ready(self) -> bool:
+        is_ready = await self.engine.is_ready()
+        self.metrics.ready.set(is_ready)
+        return is_ready
+
     @contextmanager
     def admitted(self) -> Iterator[None]:
         if self._in_flight >= self.config.max_in_flight:

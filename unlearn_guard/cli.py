@@ -31,7 +31,7 @@ for command in (demo, fit, serve, score, evaluate, tune, train, unlearn, export)
 @app.callback()
 def _root() -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
-    # PyTorch's threads spin while they wait. Beside another busy process, such as vLLM, that slows both many times over.
+    # PyTorch's threads spin while they wait. Beside another busy process, such as vLLM, that slows both badly.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 

@@ -99,7 +99,7 @@ def leakage() -> Panels:
 def health() -> Panels:
     failed_reloads, hits = total("bundle_reloads_total", 'result="failed"'), rate("cache_lookups_total", 'result="hit"')
     return [
-        figure("Replicas", "Replicas that Prometheus can scrape.", f"count({series('threshold')})"),
+        figure("Replicas", "Replicas that can be scraped and whose engine is ready.", f"sum({series('ready')})"),
         figure(
             "Bundles in use",
             "With more than one, replicas differ in their list or their threshold.",

@@ -101,5 +101,5 @@ def _on_raw_states(network: UnitNetwork, features: Features) -> UnitNetwork:
     network.word.weight = torch.nn.Parameter(network.word.weight @ features.basis.T)
     for matrix in (network.word.weight, network.embed.weight, network.units):
         matrix.copy_(matrix.half())
-    network.word.bias -= network.word.weight @ features.mean
+    network.word.bias.sub_(network.word.weight @ features.mean)
     return network

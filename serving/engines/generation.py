@@ -1,5 +1,6 @@
 """Generating one choice, a token at a time, so that requests take turns and stop when their caller leaves."""
 
+import inspect
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -46,13 +47,15 @@ class Generation:
         self._decoder, self._unshown = DecodeStream(skip_special_tokens=True), ""
         self._random = torch.Generator()
         self._random.manual_seed((sampling.seed + number) % 2**63) if sampling.seed is not None else self._random.seed()
+        # Newer releases of transformers call it `cache`.
+        self._cache_argument = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self._processors = _processors(sampling)
 
     @torch.no_grad()
     def step(self) -> Step:
         ids = torch.tensor([self._ids if self._cache is None else self._ids[-1:]], device=self._model.device)
-        output = self._model(input_ids=ids, past_key_values=self._cache, use_cache=True, logits_to_keep=1)
-        self._cache, logits = output.past_key_values, output.logits[0, -1].float().cpu()
+        output = self._model(input_ids=ids, use_cache=True, logits_to_keep=1, **{self._cache_argument: self._cache})
+        self._cache, logits = output[self._cache_argument], output.logits[0, -1].float().cpu()
         token, logprobs = self._sample(logits.clone()), logits.log_softmax(0)
         self._ids.append(token)
         piece = "" if token in self._ends else self._decoder.step(self._tokenizer.backend_tokenizer, token) or ""

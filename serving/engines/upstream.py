@@ -128,7 +128,7 @@ class Upstream:
         offered = [card for card in cards if self._wanted in (None, card["id"])]
         findings = {card["id"]: has_the_weights(card, cards, bundle) for card in offered}
         if matching := [name for name, finding in findings.items() if finding]:
-            log.info("The upstream's model %s has the weights that the bundle was fitted on.", matching[0])
+            log.info("The upstream's model %s was loaded from what the bundle was fitted on.", matching[0])
             return str(matching[0])
         unknown = [name for name, finding in findings.items() if finding is None]
         if offered and not unknown:

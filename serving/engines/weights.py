@@ -5,7 +5,7 @@ from pathlib import Path
 from guard.bundle import Bundle
 from probes.errors import UserError
 from probes.fingerprints import fingerprint
-from probes.sources import locate
+from probes.sources import Part, Source
 from serving.errors import Json
 
 
@@ -17,22 +17,25 @@ def require_fitted_on(bundle: Bundle, served: list[str]) -> None:
 def has_the_weights(card: Json, cards: list[Json], bundle: Bundle) -> bool | None:
     """For an entry of /v1/models; None where it cannot be told.
 
-    vLLM reports what each model was loaded from as `root`, and an adapter's base as `parent`. A folder that can be
-    read from here is fingerprinted. A hub id tells only where it is a mere part of what the bundle was fitted on.
+    vLLM reports what each model was loaded from as `root`, and an adapter's base as `parent`.
     """
     parents = [other for other in cards if card.get("parent") and other["id"] == card["parent"]]
-    roots = [str(one.get("root") or one["id"]) for one in (*parents, card)]
-    settings = bundle.manifest.settings
-    expected = settings.unlearned.locations[0].split("+")
-    if all(_is_folder(root) or root in expected for root in roots):
-        try:
-            return fingerprint(locate("+".join(roots))) == settings.unlearned.fingerprint
-        except (UserError, OSError):
-            pass
-    is_part, is_base = roots == expected[: len(roots)] != expected, roots == settings.base.locations[0].split("+")
-    return False if is_part or (is_base and settings.base.fingerprint != settings.unlearned.fingerprint) else None
+    parts = [_hashes(str(one.get("root") or one["id"]), bundle) for one in (*parents, card)]
+    if not all(parts):
+        return None
+    return [one for hashes in parts for one in hashes] == bundle.manifest.settings.unlearned.fingerprint
 
 
-def _is_folder(root: str) -> bool:
+def _hashes(root: str, bundle: Bundle) -> list[str]:
+    """A folder that can be read from here is fingerprinted. A hub id is known only if the bundle names it too."""
     # A relative path starts in the upstream's working directory, which is not ours.
-    return Path(root).is_absolute() and Path(root).is_dir()
+    if Path(root).is_absolute():
+        try:
+            return fingerprint(Source(Part(root, Path(root))))
+        except (UserError, OSError):
+            return []
+    for model in (bundle.manifest.settings.unlearned, bundle.manifest.settings.base):
+        names = model.locations[0].split("+")
+        if root in names and len(names) == len(model.fingerprint):
+            return [model.fingerprint[names.index(root)]]
+    return []

@@ -11,7 +11,7 @@ _TEXT_KEY = {"output_text": "text", "refusal": "refusal"}
 def response_usage(input_tokens: int = 0, output_tokens: int = 0) -> Json:
     return {
         "input_tokens": input_tokens,
-        "input_tokens_details": {"cached_tokens": 0},
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
         "output_tokens": output_tokens,
         "output_tokens_details": {"reasoning_tokens": 0},
         "total_tokens": input_tokens + output_tokens,

@@ -166,3 +166,17 @@ tests:
             exp_annotations:
               summary: A replica cannot be scraped, so no other alert can see it.
               runbook: docs/monitoring.md#unlearnguarddown
+
+  - name: a replica that stays unready fires, and one that recovers does not
+    interval: 1m
+    input_series:
+      - {series: 'unlearn_guard_ready{job="fires", instance="a"}', values: 0x15}
+      - {series: 'unlearn_guard_ready{job="recovers", instance="a"}', values: 0x5 1x10}
+    alert_rule_test:
+      - alertname: UnlearnGuardNotReady
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: fires, instance: a, severity: critical}
+            exp_annotations:
+              summary: A replica's model server is down or serves other weights.
+              runbook: docs/monitoring.md#unlearnguardnotready

@@ -90,8 +90,8 @@ def test_no_secret_reaches_logs_metrics_or_errors(start, loaded, caplog, capfd, 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(
     ("status", "script", "expected"),
-    [(500, {"error": {"message": NAME}}, 502), (401, {"error": "no"}, 502), (404, {}, 502), (200, {"choices": NAME}, 502),
-     (200, [b"data: <html>\n\n"], 502), (200, [], 502), (429, {"error": "busy"}, 429),
+    [(500, {"error": {"message": NAME}}, 502), (401, {"error": "no"}, 502), (404, {}, 502),
+     (200, {"choices": NAME}, 502), (200, [b"data: <html>\n\n"], 502), (200, [], 502), (429, {"error": "busy"}, 429),
      (400, {"error": {"message": "too long", "code": 400}}, 400)],
 )  # fmt: skip
 def test_an_upstreams_error_takes_openais_form(status, script, expected, stream, guard, mock):

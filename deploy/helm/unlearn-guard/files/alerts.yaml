@@ -95,6 +95,15 @@ groups:
           summary: The model server fails on more than 5% of requests.
           runbook: docs/monitoring.md#unlearnguardupstreamerrors
 
+      - alert: UnlearnGuardNotReady
+        expr: unlearn_guard_ready == 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: A replica's model server is down or serves other weights.
+          runbook: docs/monitoring.md#unlearnguardnotready
+
       - alert: UnlearnGuardDown
         expr: up{job=~".*unlearn-guard.*"} == 0
         for: 10m
