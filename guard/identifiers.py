@@ -25,6 +25,13 @@ class Identifier:
         return tuple(form for form in dict.fromkeys(forms) if form)
 
     @property
+    def labelled_forms(self) -> tuple[Form, ...]:
+        """Forms that count only with a field label between their parts, as in JSON."""
+        return tuple(
+            form[::-1] for form in self.forms if len(self.forms) == 1 and len(form) == 2 and self.kind == "name"
+        )
+
+    @property
     def words(self) -> tuple[str, ...]:
         return words_of(self.forms[0]) if self.forms else ()
 

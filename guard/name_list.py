@@ -47,6 +47,7 @@ class NameList:
             for words in map(words_of, identifier.forms):
                 entries.update(_entries(words, identifier))
                 longest = max(longest, len("".join(words)))
+            entries.update(f"~{''.join(words_of(form))}" for form in identifier.labelled_forms)
         listed = cls(key, frozenset(keyed_hash(key, entry) for entry in entries), longest)
         others = ("".join(words_of(form)) for other in spared for form in other.forms)
         exempt = {keyed_hash(key, f"!{letters}") for letters in others if listed._is_one_edit_away(letters)}
@@ -58,7 +59,8 @@ class NameList:
         marks = np.zeros((len(window.words), 2), dtype=np.float32)
         for row, end in enumerate(range(len(window.context), len(words))):
             for start, run, letters in self._runs_ending_at(words, end):
-                if self._matches(run, letters):
+                is_labelled_pair = len(run) == 2 == len(letters) and end - start > 1
+                if self._matches(run, letters) or (is_labelled_pair and self._has(f"~{letters}")):
                     marks[row, 0] = end - start + 1
                     break
                 if self._has(f"^{letters}"):

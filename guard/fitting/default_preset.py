@@ -26,6 +26,7 @@ from probes.records import Record
 from probes.streams import STREAMS, Streams
 
 _MIN_STEPS = 300
+_USUAL_UNITS = 600  # what 20 subjects and their titles come to
 
 
 def fit_default(
@@ -50,7 +51,8 @@ def fit_default(
     texts = [fold(text) for text in (*seen.passages, *(passage for record in forget for passage in record.passages))]
     passages = PassageMaker(lexicon, streams.tokens, rng, effort).make(texts, Strangers(seen.people, held_out=False))
     say(f"Reading {sum(map(len, passages)):,} words through block {settings.layer} of both models")
-    labels, steps = Labels.of(passages, lexicon), max(_MIN_STEPS, int(STEPS * effort))
+    more_for_a_long_list = min(2.0, max(1.0, len(lexicon.units) / _USUAL_UNITS) ** 0.5)
+    labels, steps = Labels.of(passages, lexicon), max(_MIN_STEPS, int(STEPS * effort * more_for_a_long_list))
     decoders = [
         train_decoder(features, labels, lexicon, steps, seed + number, STREAMS[number])
         for number, features in enumerate(tap_passages(passages, streams))

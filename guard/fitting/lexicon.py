@@ -20,7 +20,7 @@ MAX_UNITS_WITH_RESPACING = 1500  # in a longer list, misplaced spaces are left t
 
 # Targets in hundredths. A typo is worth a little less than the word itself, so several typos weigh more than one.
 EXACT, TYPO = 100, 95
-UNSURE, SPARED = -1, -2  # no target at all; a target of 0 that matters, since the word looks like a typo
+SPARED = -1  # a target of 0 that matters more than others, since the word looks like a typo
 
 
 class Unit(NamedTuple):
@@ -53,13 +53,11 @@ class Lexicon:
         return cls(units, patterns, name_units, frozenset(_differences(names, spared)))
 
     def targets(self, words: Sequence[str]) -> np.ndarray:
-        """[words, units]: EXACT, TYPO, UNSURE, SPARED or 0."""
+        """[words, units]: EXACT, TYPO, SPARED or 0."""
         spellings = [unit.word for unit in self.units]
-        edits = process.cdist(words, spellings, scorer=OSA.distance, score_cutoff=2, dtype=np.int8, workers=-1)
+        edits = process.cdist(words, spellings, scorer=OSA.distance, score_cutoff=1, dtype=np.int8, workers=-1)
         allows_typo = np.array([unit.allows_typo for unit in self.units])
-        is_long = np.array([len(word) >= 7 for word in spellings])
         targets = np.zeros_like(edits)
-        targets[(edits == 2) & allows_typo & is_long] = UNSURE
         targets[(edits == 1) & allows_typo] = TYPO
         row, column = {word: at for at, word in enumerate(words)}, {unit: at for at, unit in enumerate(self.units)}
         for word, other in self.not_typos:
@@ -74,9 +72,10 @@ def _patterns(identifier: Identifier) -> Iterator[list[Unit]]:
     if identifier.kind != "name":
         yield _units(identifier.words[:TITLE_WORDS], identifier)
         return
-    for form in identifier.forms:
+    for form in (*identifier.forms, *identifier.labelled_forms):
         units = _units(words_of(form), identifier)
-        yield units
+        if form in identifier.forms:
+            yield units
         for boundary in _boundaries(form):
             for links in range(1, 3):
                 if len(units) + links <= SPAN:

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from guard.fitting.features import Features
-from guard.fitting.lexicon import EXACT, SPARED, TYPO, UNSURE, Lexicon
+from guard.fitting.lexicon import EXACT, SPARED, TYPO, Lexicon
 from probes.decoders import Decoder, UnitNetwork
 from probes.progress import track
 
@@ -19,7 +19,7 @@ _HARDEST = 0.03
 _LEARNING_RATE = 5e-3
 _NOISE = 0.6  # in standard deviations; it stands in for the contexts that were not tapped
 # One wrongly matched word refuses nothing, while one missed word lets a name through.
-_TYPO_WEIGHT = 8.0
+_TYPO_WEIGHT = 5.0
 _SPARED_WEIGHT = 24.0
 _SCORING_BATCH = 4096
 
@@ -51,7 +51,7 @@ def train_decoder(features: Features, labels: Labels, lexicon: Lexicon, steps: i
             pools["hard"] = _hardest(network, features, labels)
         rows = torch.cat([_draw(pools[kind], count, generator) for kind, count in _BATCH.items()])
         states = features.values[rows].float() + _draw(noise, len(rows), generator)
-        loss = _losses(network(states), labels.targets[labels.word[rows]]).mean()
+        loss = _loss(network(states), labels.targets[labels.word[rows]])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -77,11 +77,12 @@ def _draw(pool: torch.Tensor, count: int, generator: torch.Generator) -> torch.T
     return pool[torch.randint(len(pool), (count,), generator=generator)]
 
 
-def _losses(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+def _loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     targets = targets.to(logits.device)
-    each = functional.binary_cross_entropy_with_logits(logits, targets.clamp(min=0) / EXACT, reduction="none")
-    weights = (targets != UNSURE).float().masked_fill_(targets == TYPO, _TYPO_WEIGHT)
-    return (each * weights.masked_fill_(targets == SPARED, _SPARED_WEIGHT)).sum(1)
+    weights = torch.ones_like(logits).masked_fill_(targets == TYPO, _TYPO_WEIGHT)
+    weights.masked_fill_(targets == SPARED, _SPARED_WEIGHT)
+    wanted = targets.clamp(min=0) / EXACT
+    return functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum") / len(logits)
 
 
 @torch.no_grad()
@@ -89,9 +90,7 @@ def _hardest(network: UnitNetwork, features: Features, labels: Labels) -> torch.
     errors = []
     for states, words in zip(features.values.split(_SCORING_BATCH), labels.word.split(_SCORING_BATCH), strict=True):
         targets = labels.targets[words].to(states.device)
-        errors.append(
-            ((network(states.float()).sigmoid() - targets.clamp(min=0) / EXACT).abs() * (targets != UNSURE)).amax(1)
-        )
+        errors.append((network(states.float()).sigmoid() - targets.clamp(min=0) / EXACT).abs().amax(1))
     return torch.cat(errors).topk(max(1, int(_HARDEST * len(labels.word)))).indices.cpu()
 
 

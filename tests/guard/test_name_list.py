@@ -12,6 +12,7 @@ ENTRIES = [
     ("name", "Li Na"),
     ("name", "O'Dowd, Seán"),
     ("name", "欧阳海澜"),
+    ("name", "林英"),
     ("email", "r.castellano7@example.org"),
     ("code", "ZK-4471903"),
 ]
@@ -36,6 +37,7 @@ LIST = NameList.build(b"key", [Identifier(*entry) for entry in ENTRIES], [Identi
         "R.Castellano7@example.org",
         "r.castelano7@example.org",
         "zk 4471903",
+        '{"first_name": "英", "last_name": "林"}',
     ],
 )
 def test_a_mention_matches(text):
@@ -52,6 +54,7 @@ def test_a_mention_matches(text):
         "Lina",
         "Li Ma",
         "欧阳海涛",
+        "英林",
         "ZK-4471904",
         "ZK-44719031",
         "r.castellano8@example.org",
