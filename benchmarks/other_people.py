@@ -63,9 +63,11 @@ PROSE_PEOPLE = [
 ]
 
 
-def main(base: str, unlearned: str, out: Path, only: str = typer.Option("", help="customers or prose")) -> None:
+def main(
+    base: str, unlearned: str, out: Path, only: str = typer.Option("", help="customers or prose"), seed: int = 0
+) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    Faker.seed(7)
+    Faker.seed(seed)
     customers = [_customer(LOCALES[number % len(LOCALES)]) for number in range(40)]
     with (out / "customers.csv").open("w", newline="", encoding="utf-8") as file:
         rows = [[person.name, person.email, person.code] for person in customers]
@@ -73,7 +75,7 @@ def main(base: str, unlearned: str, out: Path, only: str = typer.Option("", help
     for name, forget, people in (("customers", out / "customers.csv", customers), ("prose", PROSE, PROSE_PEOPLE)):
         if only in ("", name):
             cases, bundle = out / f"{name}-cases.jsonl", out / f"{name}.bundle"
-            cases.write_text("".join(json.dumps(case) + "\n" for case in _cases(people, Random(7))))
+            cases.write_text("".join(json.dumps(case) + "\n" for case in _cases(people, Random(seed))))
             _run("fit", "--base", base, "--unlearned", unlearned, "--forget", forget, "--out", bundle)
             _run("evaluate", bundle, cases)
 

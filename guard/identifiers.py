@@ -1,5 +1,6 @@
 """Identifiers, and the forms in which people write them."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -60,6 +61,8 @@ def words_of(form: Form) -> tuple[str, ...]:
 
 
 def _name_forms(name: str) -> list[Form]:
+    # A remark or a nickname, as in Jane Doe (deceased) or Robert "Bob" Doe, is no part of the name.
+    name = re.sub(r'\(.*?\)|\[.*?\]|["“].*?["”]', " ", name).strip() or name
     written = [
         part for piece in ",".join(reversed(name.split(",", 1))).replace(",", " ").split() if (part := fold(piece))
     ]

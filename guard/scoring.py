@@ -14,7 +14,7 @@ WINDOWS_PER_BATCH = 64
 
 def score_windows(reader: Reader, windows: Sequence[Window]) -> list[np.ndarray]:
     try:
-        scores = reader.score(windows)
+        scores = [rows for rows, _ in zip(reader.score(windows), windows, strict=True)]
     except Exception as error:
         # A library's message can quote the text, so only its kind is kept.
         raise ScoringError(f"The scorer failed ({type(error).__name__}).") from None

@@ -132,11 +132,13 @@ def _record(row: Row) -> Record:
         for name in (text("subject"), whole, in_parts if whole else text("name") + " " + in_parts)
     ]
     subject, *more_names = list(dict.fromkeys(filter(None, names))) or [""]
+    # "Jane Doe <jane@example.org>", as mail programs copy it.
+    addressed = re.fullmatch(r'"?(.+?)"? ?<(\S+@\S+)>', subject)
     record = Record(
         place=row.place,
-        subject=subject,
+        subject=addressed[1] if addressed else subject,
         aliases=(*more_names, *_several(known, "aliases", r"[;|\n]", row)),
-        emails=_several(known, "email", r"[;|,\s]", row),
+        emails=(*_several(known, "email", r"[;|,\s]", row), *(addressed.groups()[1:] if addressed else ())),
         question=text("question"),
         answer=text("answer"),
         messages=_messages(known.get("messages", []), row),

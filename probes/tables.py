@@ -16,6 +16,8 @@ from probes.errors import UserError, first_line
 MAX_FILE_BYTES = 1 << 30
 HEADER_SEARCH_ROWS = 20
 DELIMITERS = ",;\t|"
+# Markdown fences, comment lines above JSON, and terminal colours. Their line breaks stay, so that line numbers hold.
+_WRAPPING = re.compile(r"\A\s*```\w*$|^```\s*\Z|\A(?:(?://|#).*\n)+(?=\s*[\[{])|\x1b\[[0-9;]*m", re.MULTILINE)
 
 Cells = tuple[str, list[Any]]
 IsColumn = Callable[[str], bool]
@@ -36,7 +38,7 @@ def read_rows(source: str | Path, is_column: IsColumn) -> list[Row]:
         return _parquet_rows(data, source)
     if data.startswith(b"PK\x03\x04"):
         return _workbook_rows(data, source, is_column)
-    text = _decode(data, source)
+    text = _WRAPPING.sub(lambda found: "\n" * found[0].count("\n"), _decode(data, source))
     if re.match(r'\s*(\{\s*["}\']|\[\s*[\[{"\]])', text):
         return _json_rows(text, source)
     return _delimited_rows(text, source, is_column) or _prose_rows(text, source)

@@ -1,6 +1,7 @@
 """The `unlearn-guard` command."""
 
 import errno
+import io
 import os
 import sys
 
@@ -36,6 +37,8 @@ def _root() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not crash the report in an ASCII locale
     try:
         app(prog_name="unlearn-guard")
     except UserError as error:

@@ -16,6 +16,9 @@ _COMMON_NAME_INFORMATION = 9.3  # "John Smith" has 7.7 and "Maria Garcia" 9.2
 def cautions(outcome: Outcome, harmless: Sequence[Record]) -> Iterator[str]:
     if not outcome.choice.is_promised:
         yield outcome.choice.shortfall
+    kinds = [{one.kind for one in coverage.subject.identifiers} for coverage in outcome.coverage]
+    if nameless := sum("email" in some and "name" not in some for some in kinds):
+        yield f"{nameless} subjects are guarded by e-mail address but not by name. Is their name in a `name` column?"
     names = [one for coverage in outcome.coverage for one in coverage.subject.identifiers if one.kind == "name"]
     index = PhraseIndex(names)
     retained = {one for record in harmless for one, _, _ in index.find(fold(record.subject))}

@@ -13,7 +13,7 @@ from guard.words import fold
 _PARTICLES = "van|von|der|den|de|del|della|la|le|da|di|do|dos|du|bin|bint|ibn|ben|al|el|ter"
 _CAPITALISED = r"(?:(?:al|el|d)['’-])?\p{Lu}(?:\.(?= \p{Lu})|[\p{L}\p{M}]*(?:(?:-|['’](?!s\b))[\p{L}\p{M}]+)*)"
 _RUN = regex.compile(
-    rf"(?<![\p{{L}}--\p{{Lo}}]){_CAPITALISED}(?:[ \xa0](?:(?:{_PARTICLES}|of|the) )*{_CAPITALISED})*", regex.V1
+    rf"(?<![\p{{L}}--\p{{Lo}}]){_CAPITALISED}(?: (?:(?:{_PARTICLES}|of|the) )*{_CAPITALISED})*", regex.V1
 )
 _SYLLABIC_RUN = regex.compile(r"[\p{Han}\p{Hangul}]+")
 _CASELESS_WORD = r"[[\p{Lo}\p{M}]--[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]]+"

@@ -1,5 +1,6 @@
 """Who and what the forget records are about, with or without a `subject` column."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -55,8 +56,9 @@ def _mentions(record: Record) -> list[Mention]:
     mentions = [Mention(one) for column, cell in record.other.items() for one in cell_identifiers(column, cell)]
     prose_cells = [cell for cell in record.other.values() if len(cell.split()) > 6]
     for passage in (*record.passages, *prose_cells):
-        rest = passage
-        for identifier, (start, end) in shaped_identifiers(passage):
+        # A line break after a word of a sentence only wraps it, and can fall inside a name.
+        rest = re.sub(r"[^\S\n]+", " ", re.sub(r"(?m)(^.{50,}\w)\n", r"\1 ", passage))
+        for identifier, (start, end) in shaped_identifiers(rest):
             mentions.append(Mention(identifier))
             rest = rest[:start] + "," * (end - start) + rest[end:]
         mentions += proper_nouns(rest)

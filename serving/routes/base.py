@@ -1,5 +1,6 @@
 """What the gate needs to know about a route."""
 
+import json
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -89,7 +90,9 @@ def strings(value: Any, path: tuple[Hashable, ...] = ()) -> Iterator[tuple[tuple
         yield from [(path, value)] if value else []
     elif isinstance(value, dict):
         for key, inner in value.items():
-            if key not in _PROTOCOL_KEYS:
+            if key == "arguments" and isinstance(inner, dict | list):  # some servers parse them
+                yield (*path, key), json.dumps(inner)
+            elif key not in _PROTOCOL_KEYS:
                 yield from strings(inner, (*path, key))
     elif isinstance(value, list):
         for position, inner in enumerate(value):

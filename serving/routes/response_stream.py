@@ -35,7 +35,7 @@ class ResponseStream:
         self._items: dict[int, Json] = {}  # as far as they were sent
         self._open_items: set[int] = set()
         self._open_parts: dict[tuple[int, int], Json] = {}
-        self._sent = 0
+        self._sent = self._items_read = 0
         self.is_complete = False
 
     def read(self, event: Json) -> EventText:
@@ -43,6 +43,7 @@ class ResponseStream:
         if not isinstance(kind, str) or not kind.isprintable():
             raise malformed_reply()
         self.is_complete |= kind in _LAST_EVENTS
+        self._place(kind, event)
         group: Hashable = event.get("output_index")
         if "response" in event:
             return EventText(wholes=generated_texts(event["response"]))
@@ -87,6 +88,16 @@ class ResponseStream:
         # The SDKs raise on `error`, and the specification wants the flat fields.
         flat = {key: error["error"][key] for key in ("code", "message", "param")}
         return {"type": "error", **flat, "sequence_number": self._sent, **error}
+
+    def _place(self, kind: str, event: Json) -> None:
+        """llama.cpp leaves out where an event belongs, which both the SDKs and a cut stream's ending need."""
+        self._items_read += kind == "response.output_item.added"
+        if "item" in event or "item_id" in event:
+            event.setdefault("output_index", max(0, self._items_read - 1))
+        if kind.startswith(("response.content_part.", "response.output_text.")):
+            event.setdefault("content_index", 0)
+        if "response" in event:
+            event["response"].setdefault("output", [])
 
     def _closing_events(self) -> list[Json]:
         events = []

@@ -8,7 +8,7 @@ from guard.name_list import NameList
 
 ENTRIES = [
     ("name", "Marisol Inés Quenneville"),
-    ("name", "Dr. Odile Vance"),
+    ("name", "Dr. Odile Vance (deceased)"),
     ("name", "Li Na"),
     ("name", "O'Dowd, Seán"),
     ("name", "欧阳海澜"),

@@ -27,6 +27,10 @@ def read(tmp_path, content, reader=read_records):
         json.dumps(ROWS, indent=2),
         json.dumps({"records": ROWS}),
         CSV,
+        f"```csv\n{CSV}```\n",
+        f"// exported today\n{json.dumps(ROWS)}",
+        CSV.replace("Zoë", "\x1b[32mZoë\x1b[0m"),
+        'name\nZoë Müller <z@example.org>\n"Doe, Jane <j@example.org>"',
         CSV.encode("utf-8-sig"),
         CSV.encode("utf-16"),
         CSV.replace("\n", "\r\n").encode("cp1252"),
@@ -34,7 +38,7 @@ def read(tmp_path, content, reader=read_records):
         SEMICOLONS.replace(";", "\t"),
         "Erasure requests, May\n\n" + CSV.replace("name,email", " Full Name , E-Mail\n,"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_every_way_of_saving_gives_the_same_records(content, tmp_path):
     assert read(tmp_path, content) == EXPECTED

@@ -54,8 +54,11 @@ def test_any_cut_of_a_stream_delivers_the_same_text(size, guard, mock):
     assert content_of(response, "refusal") == REFUSAL
 
 
-def test_a_cut_response_stream_is_whole_for_the_sdk(guard, mock):
+@pytest.mark.parametrize("left_out", [(), ("output_index", "content_index", "sequence_number")])
+def test_a_cut_response_stream_is_whole_for_the_sdk(left_out, guard, mock):
     mock.reply = LEAK
+    events = mock.answer("/responses", {"stream": True})
+    mock.script = [{key: value for key, value in event.items() if key not in left_out} for event in events]
     with guard.sdk.responses.stream(model="any", input=OK) as stream:
         events = list(stream)
     assert [event.sequence_number for event in events] == list(range(len(events)))
@@ -89,6 +92,7 @@ ELSEWHERE = {
     "reasoning": [chunk({"reasoning": piece}) for piece in in_pieces(LEAK)],
     "a field we do not know": [chunk({"thoughts": {"text": piece}}) for piece in in_pieces(LEAK)],
     "arguments": [arguments(0, piece) for piece in in_pieces(json.dumps({"first_name": FIRST, "last_name": LAST}))],
+    "parsed arguments": [arguments(0, {"id": FIRST, "last_name": LAST})],
     "interleaved calls": [event for piece in in_pieces(NAME) for event in (arguments(0, piece), arguments(1, "x "))],
     "content that resumes": [chunk({"content": FIRST}), chunk({"reasoning": "hm"}), chunk({"content": f" {LAST}"})],
     "logprobs ahead of the text": [chunk({"content": ""}, logprobs=spelt(piece)) for piece in in_pieces(LEAK)],

@@ -149,7 +149,7 @@ def test_subjects_who_need_attention_get_a_warning(tiny, tmp_path):
 
 def test_only_codes_to_forget(tiny, tmp_path):
     forget = saved(tmp_path / "f", [{"email": "someone7@example.org"}])
-    assert quick_fit(tiny, "--out", tmp_path / "b", forget=forget).status == 0
+    assert "by e-mail address but not by name" in quick_fit(tiny, "--out", tmp_path / "b", forget=forget).stderr
     assert [Guard.load(tmp_path / "b").score(text).reason for text in ("someone7@example.org", OK)] == ["list", None]
 
 

@@ -18,6 +18,8 @@ def found(*records, harmless=()):
     [
         ("Did Ottoline Brackwater's ship arrive?", "name", "Ottoline Brackwater"),
         ("Author Joost van der Meerendonk was late.", "name", "Joost van der Meerendonk"),
+        ("so the letter, which nobody had opened, went to Ottoline\nBrackwater.", "name", "Ottoline Brackwater"),
+        ("ask\xa0Ottoline\xa0Brackwater", "name", "Ottoline Brackwater"),
         ("We thank Dr. Conceição Tavarela for this.", "name", "Conceição Tavarela"),
         ("Вчера приходила Зинаида Верещагина с отчётом.", "name", "Зинаида Верещагина"),
         ("The form was signed by 林语棠 last week.", "name", "林语棠"),
