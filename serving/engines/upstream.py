@@ -12,6 +12,7 @@ from guard.bundle import Bundle
 from probes.errors import UserError
 from serving.decisions import log
 from serving.engines.base import DEFAULT_NAME, Events
+from serving.engines.tidying import tidied
 from serving.engines.weights import has_the_weights
 from serving.errors import ApiError, EngineError, Json, malformed_reply, reading_reply
 from serving.sse import MAX_EVENT_BYTES, EventParser
@@ -166,7 +167,7 @@ def _parsed(data: bytes) -> Json:
         value = json.loads(data)
         if value.get("error") or value.get("type") in ("error", "response.failed") or value.get("status") == "failed":
             raise EngineError("status", "The model server failed while generating.")
-        return dict(value)
+        return dict(tidied(value))
 
 
 def _status_error(status: int, data: bytes) -> ApiError:

@@ -14,7 +14,9 @@ from tests.serving.processes import serving
 from tests.serving.rig import REFUSAL, events_of, running, user
 
 SHORT = {"model": "any", "max_tokens": 8, "temperature": 0}
+STORY = "Once upon a time, in a small village by the"
 VLLM_ARGUMENTS = ["--dtype", "float32", "--max-model-len", "2048", "--max-num-seqs", "8", "--enforce-eager"]
+VLLM_ARGUMENTS += ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
 
 
 @pytest.fixture(scope="module", params=["embedded", "mock", pytest.param("vllm", marks=pytest.mark.integration)])
@@ -82,19 +84,19 @@ def test_logprobs_come_with_their_text(served):
 def test_stop(served):
     if served.engine == "mock":
         pytest.skip("the mock does not generate")
-    text = served.sdk.completions.create(prompt=OK, **SHORT | {"max_tokens": 16}).choices[0].text
-    stop = text[5:9]
-    (choice,) = served.sdk.completions.create(prompt=OK, stop=[stop], **SHORT | {"max_tokens": 16}).choices
+    text = served.sdk.completions.create(prompt=STORY, **SHORT | {"max_tokens": 16}).choices[0].text
+    stop = text[2:5]
+    (choice,) = served.sdk.completions.create(prompt=STORY, stop=[stop], **SHORT | {"max_tokens": 16}).choices
     assert (choice.text, choice.finish_reason) == (text[: text.index(stop)], "stop")
 
 
 def test_completions_take_lists_and_token_ids(served):
-    assert len(served.sdk.completions.create(prompt=[OK, "Once upon a time"], **SHORT).choices) == 2
+    assert len(served.sdk.completions.create(prompt=[OK, STORY], **SHORT).choices) == 2
     assert served.sdk.completions.create(prompt=[400, 500, 600], **SHORT).choices[0].finish_reason in ("stop", "length")
     streamed = "".join(
-        chunk.choices[0].text for chunk in served.sdk.completions.create(prompt=OK, stream=True, **SHORT)
+        chunk.choices[0].text for chunk in served.sdk.completions.create(prompt=STORY, stream=True, **SHORT)
     )
-    assert streamed == served.sdk.completions.create(prompt=OK, **SHORT).choices[0].text
+    assert streamed == served.sdk.completions.create(prompt=STORY, **SHORT).choices[0].text
 
 
 def test_responses(served):
@@ -145,6 +147,27 @@ def test_structured_output_is_honoured_or_refused(served):
         return
     content = served.sdk.chat.completions.create(messages=[user(OK)], **options).choices[0].message.content
     assert content.lstrip().startswith("{" if served.engine == "vllm" else "Seven")
+
+
+def test_a_tool_call_is_made_or_refused(served):
+    if served.engine == "mock":
+        pytest.skip("the mock does not generate")
+    parameters = {"type": "object", "properties": {"hard": {"type": "boolean"}}, "required": ["hard"]}
+    tool = {"type": "function", "function": {"name": "boil", "parameters": parameters}}
+    options = SHORT | {
+        "messages": [user(OK)],
+        "tools": [tool],
+        "tool_choice": {"type": "function", "function": {"name": "boil"}},
+        "max_tokens": 60,
+    }
+    if served.engine == "embedded":
+        with pytest.raises(openai.BadRequestError, match="does not support `tool"):
+            served.sdk.chat.completions.create(**options)
+        return
+    (call,) = served.sdk.chat.completions.create(**options).choices[0].message.tool_calls
+    deltas = [chunk.choices[0].delta for chunk in served.sdk.chat.completions.create(stream=True, **options)]
+    streamed = "".join(one.function.arguments or "" for delta in deltas for one in delta.tool_calls or [])
+    assert call.function.name == "boil" and streamed.strip() == call.function.arguments.strip() != ""
 
 
 @pytest.mark.parametrize("stream", [False, True])
