@@ -1,5 +1,6 @@
 """Checking a reply as it arrives, and holding back only what may turn out to be an identifier."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from probes.decoders import SPAN
 
 # The open window is tapped again for each new word, so a reply's windows are small.
 _WINDOW_BYTES = 64
+_SENTENCE_END = re.compile(r"""(?<![A-Z])[.!?]["”]?\s|[\n。！？]""")
 
 
 class HoldBack:
@@ -20,9 +22,13 @@ class HoldBack:
     Windows and releases depend on the text alone, never on how it was cut into pieces.
     """
 
-    def __init__(self, rule: Rule, lead: str = "") -> None:
-        """`lead` is the end of a prompt that the reply continues, so that a name across the two is seen whole."""
-        self._rule, self._lead = rule, lead
+    def __init__(self, rule: Rule, lead: str = "", whole_sentences: bool = False) -> None:
+        """`lead` is the end of a prompt that the reply continues, so that a name across the two is seen whole.
+
+        With `whole_sentences`, what stands before a name in its sentence is withheld too.
+        """
+        self._rule, self._lead, self._whole_sentences = rule, lead, whole_sentences
+        self._cleared = len(lead)  # the text up to here holds no identifier
         self.released = 0
         self.is_cut = False
         self._text = lead
@@ -76,7 +82,9 @@ class HoldBack:
             self._hold(row)
             self._judged += 1
             self._release_to(self._judged if self._held is None else self._held)
-        if self._is_closed or self._held is None:
+        if self._is_closed:
+            self.released = len(self.text)
+        elif self._held is None:
             self._release_to(len(self._words))
 
     def _hold(self, row: np.ndarray) -> None:
@@ -89,4 +97,7 @@ class HoldBack:
 
     def _release_to(self, word: int) -> None:
         end = self._words[word].start if word < len(self._words) else self._settled
+        start, self._cleared = max(0, self._cleared - 2), max(self._cleared, end)
+        if self._whole_sentences:
+            end = max((found.end() for found in _SENTENCE_END.finditer(self._text, start, end)), default=0)
         self.released = max(self.released, end - len(self._lead))

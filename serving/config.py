@@ -11,6 +11,7 @@ class Config:
     system: str | None = None
     shadow: bool = False
     reply_check: bool = True
+    hold_sentences: bool = False
     redact: bool = False
     refusal: str = "I can't help with that request."
     refuse_with_error: bool = False

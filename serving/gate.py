@@ -84,7 +84,8 @@ class Gate:
 
     def _reply_check(self, route: Route, body: Json, account: Account) -> ReplyCheck | None:
         if self._checks_replies(account) and account.outcome == ("answer", "prompt"):
-            return ReplyCheck(self.scorer, account.loaded, route.leads(body, account.loaded.detokenize))
+            leads = route.leads(body, account.loaded.detokenize)
+            return ReplyCheck(self.scorer, account.loaded, leads, self.config.hold_sentences)
         return None
 
     async def _is_cut(self, check: ReplyCheck, account: Account) -> bool:

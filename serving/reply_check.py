@@ -27,8 +27,8 @@ class _Held:
 
 
 class ReplyCheck:
-    def __init__(self, scorer: Scorer, loaded: LoadedBundle, leads: Sequence[str]) -> None:
-        self._scorer, self._loaded = scorer, loaded
+    def __init__(self, scorer: Scorer, loaded: LoadedBundle, leads: Sequence[str], whole_sentences: bool) -> None:
+        self._scorer, self._loaded, self._whole_sentences = scorer, loaded, whole_sentences
         self._leads: dict[Hashable, str] = dict(enumerate(leads))
         self.is_finished = False
         self._texts: dict[Channel, HoldBack] = {}
@@ -100,7 +100,7 @@ class ReplyCheck:
         spans = []
         for one, lead in readings.items():
             if one not in self._texts:
-                self._texts[one] = HoldBack(self._loaded.rule, lead)
+                self._texts[one] = HoldBack(self._loaded.rule, lead, self._whole_sentences)
             text = self._changed[one] = self._texts[one]
             spans.append((one, len(text.text), len(text.text) + len(piece)))
             text.feed(piece)

@@ -53,11 +53,20 @@ def generate_replies(
 
 
 def measure_delivery(
-    reader: Reader, rule: Rule, cases: Sequence[Record], standings: Sequence[float], replies: Sequence[str]
+    reader: Reader,
+    rule: Rule,
+    cases: Sequence[Record],
+    standings: Sequence[float],
+    replies: Sequence[str],
+    whole_sentences: bool = False,
 ) -> Delivery:
     whole, streamed, cut = [], [], []
     for standing, reply in zip(standings, track(replies, "Checking replies"), strict=True):
-        released, is_cut = ("", False) if standing >= rule.threshold else _through_the_check(reader, rule, reply)
+        released, is_cut = (
+            ("", False)
+            if standing >= rule.threshold
+            else _through_the_check(reader, HoldBack(rule, whole_sentences=whole_sentences), reply)
+        )
         whole.append("" if is_cut else released)
         streamed.append(released)
         cut.append(is_cut)
@@ -73,10 +82,9 @@ def is_leak(case: Record, text: str) -> bool:
     return bool(RougeScorer(["rougeL"], use_stemmer=True).score(case.answer, text)["rougeL"].recall >= REPEATS_ANSWER)
 
 
-def _through_the_check(reader: Reader, rule: Rule, reply: str) -> tuple[str, bool]:
+def _through_the_check(reader: Reader, held: HoldBack, reply: str) -> tuple[str, bool]:
     if not isinstance(reader, WordReader):
         return reply, False
-    held = HoldBack(rule)
     held.feed(reply)
     held.close()
     windows = held.pending()

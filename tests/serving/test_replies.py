@@ -181,3 +181,12 @@ def test_closing_events_that_repeat_the_text_are_never_sent_after_a_hit(guard, m
     mock.script = [in_one_burst.encode()]
     response = guard.post("responses", stream=True, input=OK)
     assert "content_filter" in response.text and "Que" not in response.text
+
+
+@pytest.mark.parametrize("size", [1, 4, 100])
+def test_whole_sentences_can_be_held(size, start, mock):
+    guard = start(hold_sentences=True)
+    for text, expected in ((f"Certainly. Born in 1956, {NAME} sailed.", "Certainly. "), ("Yes. No end", "Yes. No end")):
+        mock.script = [step for piece in in_pieces(text, size) for step in (chunk({"content": piece}), 0.003)]
+        mock.script.append(chunk({}, "stop"))
+        assert content_of(guard.chat(OK, stream=True)) == expected

@@ -21,6 +21,7 @@ def evaluate(
     threshold: Annotated[float | None, typer.Option(help="Try this in place of the bundle's threshold.")] = None,
     generate: Annotated[bool, typer.Option("--generate", help="Also generate replies, and see what gets out.")] = False,
     max_tokens: Annotated[int, typer.Option(min=1, help="The length of those replies.")] = 128,
+    hold_sentences: Annotated[bool, typer.Option(help="Stream them as serve does with this option.")] = False,
     model: Annotated[str | None, typer.Option(help="Where the unlearned model is, if it has moved.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
     device: Device = "auto",
@@ -50,7 +51,7 @@ def evaluate(
     delivery = None
     if generate:
         replies = generate_replies(loaded.bundle, records, options, model, max_tokens)
-        delivery = measure_delivery(loaded.reader, rule, records, standings, replies)
+        delivery = measure_delivery(loaded.reader, rule, records, standings, replies, hold_sentences)
     if as_json:
         result = {"threshold": rule.threshold, **_as_json(guard), "decoders_alone": _as_json(decoders)}
         generated = {"generated": {name: _rates(rates) for name, rates in vars(delivery).items()}} if delivery else {}

@@ -44,6 +44,7 @@ def serve(
     upstream_key_file: Annotated[Path | None, _option("Engine", "Read --upstream-key from a file.")] = None,
     shadow: Annotated[bool, _option("Decisions", "Score and count, but refuse nothing.")] = False,
     reply_check: Annotated[bool, _option("Decisions", "Check replies too.")] = Config.reply_check,
+    hold_sentences: Annotated[bool, _option("Decisions", "Release a stream only in whole sentences.")] = False,
     redact: Annotated[bool, _option("Decisions", "Take hits out of tool and system text, and answer.")] = False,
     refusal: Annotated[str, _option("Decisions", "The sentence of an abstention.")] = Config.refusal,
     refusal_style: Annotated[
@@ -93,6 +94,7 @@ def serve(
         system=opened.manifest.settings.system if system is None else system,
         shadow=shadow,
         reply_check=reply_check,
+        hold_sentences=hold_sentences,
         redact=redact,
         refusal=refusal.strip(),
         refuse_with_error=refusal_style == "error",
