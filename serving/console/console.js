@@ -81,7 +81,7 @@ function drawHistogram(risks, threshold) {
     return bar;
   });
   const line = (className, at, label) => {
-    const node = element("div", `line ${className}`, at < 0.85 ? label : "");
+    const node = element("div", `line ${className} ${at > 0.85 ? "far" : ""}`, element("span", "", label));
     node.style.left = `${100 * at}%`;
     return node;
   };
