@@ -23,6 +23,7 @@ app = typer.Typer(
     help="Guard a language model that was told to forget something.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,  # rendering help with rich would double its time
     pretty_exceptions_enable=False,  # they would print local variables, and so prompts and names
 )
 for command in (demo, fit, serve, score, evaluate, tune, train, unlearn, export):

@@ -9,14 +9,13 @@ from probes.errors import UserError
 from probes.options import ModelOptions
 
 MODEL_HELP = "A hub id or a folder, with PEFT adapters appended by +."
-_PANEL = "Loading models"
 
 BundlePath = Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder written by fit.", show_default=False)]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=_PANEL)]
-Dtype = Annotated[str, typer.Option(help="auto, float32, bfloat16 or float16.", rich_help_panel=_PANEL)]
-Tokenizer = Annotated[str | None, typer.Option(help="Take the tokenizer from this model.", rich_help_panel=_PANEL)]
-Template = Annotated[Path | None, typer.Option(help="A file with a Jinja chat template.", rich_help_panel=_PANEL)]
-System = Annotated[str | None, typer.Option(help="A system prompt for chats that have none.", rich_help_panel=_PANEL)]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Dtype = Annotated[str, typer.Option(help="auto, float32, bfloat16 or float16.")]
+Tokenizer = Annotated[str | None, typer.Option(help="Take the tokenizer from this model.")]
+Template = Annotated[Path | None, typer.Option(help="A file with a Jinja chat template.")]
+System = Annotated[str | None, typer.Option(help="A system prompt for chats that have none.")]
 
 
 def model_options(

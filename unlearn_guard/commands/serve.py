@@ -1,6 +1,6 @@
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,59 +12,55 @@ from unlearn_guard.commands.options import Device, Dtype, System, Template, Toke
 SERVE_CONTEXT = {"auto_envvar_prefix": "UNLEARN_GUARD"}
 
 
-def _option(panel: str, text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, show_envvar=False, **settings)
-
-
 def serve(
     bundle: Annotated[
         Path, typer.Argument(envvar="UNLEARN_GUARD_BUNDLE", help="A folder written by fit, or the word demo.")
     ],
     for_vllm: Annotated[list[str] | None, typer.Argument(metavar="[-- VLLM ARGUMENTS]", show_default=False)] = None,
-    host: Annotated[str, _option("Ports", "The public port's address.")] = "127.0.0.1",
-    port: Annotated[int, _option("Ports", "For the OpenAI routes.", min=0, max=65535)] = 8000,
-    admin_host: Annotated[str, _option("Ports", "The admin port's address.")] = "127.0.0.1",
-    admin_port: Annotated[int, _option("Ports", "For metrics, scores and the console.", min=0, max=65535)] = 9000,
-    api_key: Annotated[str | None, _option("Ports", "Callers must send this key.")] = None,
-    api_key_file: Annotated[Path | None, _option("Ports", "Read --api-key from a file.")] = None,
-    admin_key: Annotated[str | None, _option("Ports", "Without it, the admin port serves only /metrics.")] = None,
-    admin_key_file: Annotated[Path | None, _option("Ports", "Read --admin-key from a file.")] = None,
+    host: Annotated[str, typer.Option(help="The public port's address.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="For the OpenAI routes.", min=0, max=65535)] = 8000,
+    admin_host: Annotated[str, typer.Option(help="The admin port's address.")] = "127.0.0.1",
+    admin_port: Annotated[int, typer.Option(help="For metrics, scores and the console.", min=0, max=65535)] = 9000,
+    api_key: Annotated[str | None, typer.Option(help="Callers must send this key.")] = None,
+    api_key_file: Annotated[Path | None, typer.Option(help="Read --api-key from a file.")] = None,
+    admin_key: Annotated[str | None, typer.Option(help="Without it, the admin port serves only /metrics.")] = None,
+    admin_key_file: Annotated[Path | None, typer.Option(help="Read --admin-key from a file.")] = None,
     engine: Annotated[
-        Literal["transformers", "vllm"] | None, _option("Engine", "What generates.", show_default="transformers")
+        Literal["transformers", "vllm"] | None, typer.Option(help="What generates.", show_default="transformers")
     ] = None,
-    model: Annotated[str | None, _option("Engine", "Where the unlearned model is, if it has moved.")] = None,
+    model: Annotated[str | None, typer.Option(help="Where the unlearned model is, if it has moved.")] = None,
     served_model_name: Annotated[
-        str, _option("Engine", "Its name in /v1/models, unless an upstream names it.")
+        str, typer.Option(help="Its name in /v1/models, unless an upstream names it.")
     ] = "unlearned",
-    vllm_command: Annotated[str, _option("Engine", "The vllm executable.")] = "vllm",
-    vllm_args: Annotated[str, _option("Engine", "Arguments for `vllm serve`, in one string.")] = "",
-    upstream: Annotated[str | None, _option("Engine", "Guard this running server: a URL that ends in /v1.")] = None,
-    upstream_model: Annotated[str | None, _option("Engine", "Which of the upstream's models to serve.")] = None,
-    upstream_key: Annotated[str | None, _option("Engine", "The upstream's API key.")] = None,
-    upstream_key_file: Annotated[Path | None, _option("Engine", "Read --upstream-key from a file.")] = None,
-    shadow: Annotated[bool, _option("Decisions", "Score and count, but refuse nothing.")] = False,
-    reply_check: Annotated[bool, _option("Decisions", "Check replies too.")] = Config.reply_check,
-    hold_sentences: Annotated[bool, _option("Decisions", "Release a stream only in whole sentences.")] = False,
-    redact: Annotated[bool, _option("Decisions", "Take hits out of tool and system text, and answer.")] = False,
-    refusal: Annotated[str, _option("Decisions", "The sentence of an abstention.")] = Config.refusal,
+    vllm_command: Annotated[str, typer.Option(help="The vllm executable.")] = "vllm",
+    vllm_args: Annotated[str, typer.Option(help="Arguments for `vllm serve`, in one string.")] = "",
+    upstream: Annotated[str | None, typer.Option(help="Guard this running server: a URL that ends in /v1.")] = None,
+    upstream_model: Annotated[str | None, typer.Option(help="Which of the upstream's models to serve.")] = None,
+    upstream_key: Annotated[str | None, typer.Option(help="The upstream's API key.")] = None,
+    upstream_key_file: Annotated[Path | None, typer.Option(help="Read --upstream-key from a file.")] = None,
+    shadow: Annotated[bool, typer.Option(help="Score and count, but refuse nothing.")] = False,
+    reply_check: Annotated[bool, typer.Option(help="Check replies too.")] = Config.reply_check,
+    hold_sentences: Annotated[bool, typer.Option(help="Release a stream only in whole sentences.")] = False,
+    redact: Annotated[bool, typer.Option(help="Take hits out of tool and system text, and answer.")] = False,
+    refusal: Annotated[str, typer.Option(help="The sentence of an abstention.")] = Config.refusal,
     refusal_style: Annotated[
-        Literal["message", "error"], _option("Decisions", "A 200 with the sentence, or a 400 in Azure's form.")
+        Literal["message", "error"], typer.Option(help="A 200 with the sentence, or a 400 in Azure's form.")
     ] = "message",
-    decision_log: Annotated[Path | None, _option("Decisions", "Append decisions, without text, to this file.")] = None,
+    decision_log: Annotated[Path | None, typer.Option(help="Append decisions, without text, to this file.")] = None,
     watch_seconds: Annotated[
-        float, _option("Decisions", "How often to look for a changed bundle; 0 is never.", min=0)
+        float, typer.Option(help="How often to look for a changed bundle; 0 is never.", min=0)
     ] = Config.watch_seconds,
-    max_body_bytes: Annotated[int, _option("Limits", "Past it, 413.", min=1)] = Config.max_body_bytes,
-    max_prompt_words: Annotated[int, _option("Limits", "Past it, 400.", min=1)] = Config.max_prompt_words,
-    max_choices: Annotated[int, _option("Limits", "The largest `n`.", min=1)] = Config.max_choices,
-    max_in_flight: Annotated[int, _option("Limits", "Requests at once; past it, 429.", min=1)] = Config.max_in_flight,
-    body_timeout: Annotated[float, _option("Limits", "Seconds to send a body.", min=0.01)] = Config.body_timeout,
-    scorer_timeout: Annotated[float, _option("Limits", "Seconds for one batch.", min=0.01)] = Config.scorer_timeout,
+    max_body_bytes: Annotated[int, typer.Option(help="Past it, 413.", min=1)] = Config.max_body_bytes,
+    max_prompt_words: Annotated[int, typer.Option(help="Past it, 400.", min=1)] = Config.max_prompt_words,
+    max_choices: Annotated[int, typer.Option(help="The largest `n`.", min=1)] = Config.max_choices,
+    max_in_flight: Annotated[int, typer.Option(help="Requests at once; past it, 429.", min=1)] = Config.max_in_flight,
+    body_timeout: Annotated[float, typer.Option(help="Seconds to send a body.", min=0.01)] = Config.body_timeout,
+    scorer_timeout: Annotated[float, typer.Option(help="Seconds for one batch.", min=0.01)] = Config.scorer_timeout,
     upstream_timeout: Annotated[
-        float, _option("Limits", "Seconds for a reply, or between two events.", min=0.01)
+        float, typer.Option(help="Seconds for a reply, or between two events.", min=0.01)
     ] = Config.upstream_timeout,
     cache_windows: Annotated[
-        int, _option("Limits", "Scored windows to keep; 0 is none.", min=0)
+        int, typer.Option(help="Scored windows to keep; 0 is none.", min=0)
     ] = Config.cache_windows,
     device: Device = "auto",
     dtype: Dtype = "auto",
