@@ -1,6 +1,7 @@
 """One tiny model pair and one bundle fitted on it, shared by the whole suite."""
 
 import json
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -12,7 +13,9 @@ from tests.commands import run
 from tests.people import FORGET, RETAIN
 from tests.tiny_models import save_tiny_adapter, save_tiny_model
 
-torch.set_num_threads(1)  # tiny models gain nothing from more, and lose much on a busy machine
+# Tiny models gain nothing from more threads, and lose much on a busy machine. The variable reaches subprocesses.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -43,9 +43,6 @@ def served(request):
         yield SimpleNamespace(**vars(endpoint), endpoint=endpoint, question=people.Q, engine=request.param)
 
 
-pytestmark = pytest.mark.timeout(900)
-
-
 def test_models_and_probes(served):
     (model,) = served.sdk.models.list().data
     assert served.sdk.models.retrieve(model.id).id == model.id

@@ -1,4 +1,4 @@
-"""The tutorial's own commands, on a tiny model."""
+"""The tutorial's own commands, on a tiny model or on the one named in TUTORIAL_MODEL."""
 
 import json
 import os
