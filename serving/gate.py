@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from guard.extraction import Unscorable
+from guard.loaded import LoadedBundle
 from guard.outcomes import ScoringError
 from guard.readers import WordReader
 from guard.redaction import redact
@@ -59,7 +60,7 @@ class Gate:
 
     async def _passes(self, route: Route, body: Json, account: Account) -> bool:
         with self._scoring("prompt", account):
-            fields.refuse_uncheckable(body, route.name, self._checks_replies(account))
+            fields.refuse_uncheckable(body, route.name, self.checks_replies(account.loaded))
             for attempt in range(1 + _REDACTION_ROUNDS):
                 readings = await self.scorer.read(account.loaded, route.texts(body, account.loaded.detokenize))
                 is_harmless = account.loaded.rule.verdict(readings).decision == "answer"
@@ -78,12 +79,12 @@ class Gate:
             container[key] = redact(container[key], reading, account.loaded.rule)
         return texts != [container[key] for container, key in slots]
 
-    def _checks_replies(self, account: Account) -> bool:
+    def checks_replies(self, loaded: LoadedBundle) -> bool:
         # The paper's decoders know only prompts.
-        return self.config.reply_check and isinstance(account.loaded.reader, WordReader)
+        return self.config.reply_check and isinstance(loaded.reader, WordReader)
 
     def _reply_check(self, route: Route, body: Json, account: Account) -> ReplyCheck | None:
-        if self._checks_replies(account) and account.outcome == ("answer", "prompt"):
+        if self.checks_replies(account.loaded) and account.outcome == ("answer", "prompt"):
             leads = route.leads(body, account.loaded.detokenize)
             return ReplyCheck(self.scorer, account.loaded, leads, self.config.hold_sentences)
         return None

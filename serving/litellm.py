@@ -4,7 +4,6 @@ import time
 
 from guard.extraction import Unscorable, conversation_texts, field_texts
 from guard.outcomes import ScoringError
-from guard.readers import WordReader
 from serving.decisions import Account, Stage
 from serving.errors import ApiError, Json, bad_request
 from serving.service import Service
@@ -18,7 +17,7 @@ async def answer(service: Service, body: Json) -> Json:
         raise bad_request("`input_type` must be request or response.", "input_type")
     stage: Stage = "prompt" if body["input_type"] == "request" else "reply"
     config, account = service.config, Account("litellm", service.live.current)
-    if stage == "reply" and not (config.reply_check and isinstance(account.loaded.reader, WordReader)):
+    if stage == "reply" and not service.gate.checks_replies(account.loaded):
         return _PASS
     try:
         verdict = account.judge(stage, await service.scorer.read(account.loaded, _texts(body)))

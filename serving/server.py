@@ -81,7 +81,7 @@ class Server:
             self._in_background(self._service.live.watch(config.watch_seconds))
         if config.shadow:
             self._in_background(_remind_of_shadow_mode())
-        if config.reply_check and self._service.live.current.bundle.manifest.settings.preset == "paper":
+        if config.reply_check and not self._service.gate.checks_replies(self._service.live.current):
             log.warning("The paper's preset reads only prompts, so replies are not checked.")
         serving = [listener.serve([bound]) for listener, bound in zip(self._listeners, sockets, strict=True)]
         await asyncio.gather(*serving, *([on_ready()] if on_ready else []))

@@ -30,7 +30,7 @@ def state(service: Service) -> Json:
             "identity": bundle.identity,
             "created": bundle.manifest.created.isoformat(),
             "model": service.engine.name,
-            "reply_check": service.config.reply_check and settings.preset != "paper",
+            "reply_check": service.gate.checks_replies(service.live.current),
             **settings.model_dump(include={"preset", "policy", "layer", "linked"}),
             **bundle.manifest.counts.model_dump(),
         },
