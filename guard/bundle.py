@@ -76,10 +76,19 @@ class Bundle:
         """Write the threshold, unless someone else has changed the bundle since it was opened."""
         if not 0 < threshold <= 1:
             raise UserError(f"A threshold must be above 0 and at most 1; got {threshold}.")
+        return self._changed({"threshold": float(threshold)})
+
+    def with_blob(self, role: str, blob: Blob) -> "Bundle":
+        """Add or replace one data file, on the same condition."""
+        return self._changed({"files": self.manifest.files | {role: blob.name}}, blob)
+
+    def _changed(self, fields: dict[str, Any], *blobs: Blob) -> "Bundle":
         with _lock(self.folder):
             if Bundle.open(self.folder).identity != self.identity:
                 raise UserError(f"{self.folder} has changed since it was loaded. Load it again first.")
-            return _publish(self.folder, self.manifest.model_copy(update={"threshold": float(threshold)}))
+            for blob in blobs:
+                write_file(self.folder / blob.name, blob.data)
+            return _publish(self.folder, self.manifest.model_copy(update=fields))
 
 
 def require_writable(folder: Path) -> None:
