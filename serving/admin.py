@@ -69,7 +69,8 @@ def admin_app(service: Service) -> FastAPI:
     async def threshold() -> Response:
         return in_use()
 
-    @keyed.api_route("/threshold", methods=["PUT", "POST"])
+    @keyed.put("/threshold")
+    @keyed.post("/threshold")
     async def set_threshold(request: Request) -> Response:
         value = (await read_json(request, config)).get("threshold")
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1:
