@@ -1,13 +1,29 @@
 """Every string in a conversation that the model would read. A unit is one message's content, or one other field."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from probes.errors import UserError
 
-MAX_NESTING = 64
+MAX_NESTING = 200  # what Python's stack allows, with room to spare; a server's own limit is lower
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+_MEDIA = frozenset(
+    [
+        "image_url",
+        "image_pil",
+        "image_embeds",
+        "input_image",
+        "audio_url",
+        "audio_embeds",
+        "input_audio",
+        "video_url",
+        "video_embeds",
+        "prompt_embeds",
+        "file",
+        "input_file",
+    ]
+)
 
 
 class Unscorable(UserError):
@@ -41,6 +57,9 @@ def content_texts(content: Any, param: str) -> list[str]:
     for number, part in enumerate(content):
         part = {"type": "text", "text": part} if isinstance(part, str) else part
         kind = part.get("type") if isinstance(part, Mapping) else None
+        if isinstance(part, Mapping):
+            # Given a `uuid`, vLLM goes by a part's keys and ignores its type.
+            kind = next((name for name in part if name in _MEDIA and (part[name] or "uuid" in part)), kind)
         key = _TEXT_PARTS.get(kind) if isinstance(kind, str) else None
         if key is None or not isinstance(part.get(key), str):
             raise Unscorable(
@@ -54,26 +73,31 @@ def content_texts(content: Any, param: str) -> list[str]:
 
 def field_texts(fields: Mapping[str, Any]) -> list[str]:
     """Each field as one text, keys included, so that a name split over neighbouring keys is read together."""
-    texts = (
-        " ".join(_leaves(value, 0)) for value in fields.values() if isinstance(value, str | list | tuple | Mapping)
-    )
+    texts = []
+    for value in fields.values():
+        leaves: list[str] = []
+        if isinstance(value, str | list | tuple | Mapping):
+            _add_leaves(value, leaves, 0)
+        texts.append(" ".join(leaves))
     return [text for text in texts if text]
 
 
-def _leaves(value: Any, depth: int) -> Iterator[str]:
-    if depth > MAX_NESTING:
+def _add_leaves(value: Any, leaves: list[str], depth: int) -> None:
+    """Not a generator, which would pass each leaf up through every level."""
+    if isinstance(value, str | int | float):
+        leaves += [] if isinstance(value, bool) else [str(value)]
+    elif depth >= MAX_NESTING:
         raise Unscorable(f"The request is nested more than {MAX_NESTING} levels deep.")
-    if isinstance(value, Mapping):
-        for key, inner in value.items():
-            yield str(key)
-            yield from _leaves(inner, depth + 1)
     elif isinstance(value, list | tuple):
         for inner in value:
-            yield from _leaves(inner, depth + 1)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)
+            _add_leaves(inner, leaves, depth + 1)
+    elif isinstance(value, Mapping):
+        for key, inner in value.items():
+            leaves.append(str(key))
+            _add_leaves(inner, leaves, depth + 1)
+    elif value is not None:
+        leaves.append(str(value))
 
 
 def _described(kind: Any) -> str:
-    media = ("image_url", "input_image", "input_audio", "audio_url", "video_url", "file", "input_file", "image_embeds")
-    return f"a part of type {kind}" if kind in media else "not a text part"
+    return f"a part of type {kind}" if isinstance(kind, str) and kind in _MEDIA else "not a text part"

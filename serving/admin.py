@@ -13,9 +13,10 @@ from guard.extraction import conversation_texts
 from guard.outcomes import ScoringError
 from probes.errors import UserError
 from serving import console, litellm
+from serving.bodies import read_json
 from serving.errors import ApiError, Json, bad_request
 from serving.service import Service
-from serving.wire import json_response, new_app, read_json, require_key
+from serving.wire import json_response, new_app, require_key
 
 
 def admin_app(service: Service) -> FastAPI:
@@ -55,7 +56,8 @@ def admin_app(service: Service) -> FastAPI:
         body, loaded = await read_json(request, config), live.current
         texts = _texts_to_score(body)
         try:
-            readings = await service.scorer.read(loaded, texts)
+            with service.admitted():
+                readings = await service.gate.read(loaded, texts)
             verdict = asdict(loaded.rule.verdict(readings)) | {"threshold": loaded.rule.threshold}
         except ScoringError as error:
             service.metrics.scorer_errors.inc()

@@ -19,10 +19,15 @@ class Config:
     watch_seconds: float = 5.0
 
     max_body_bytes: int = 8 << 20
+    max_json_values: int = 1_000_000
+    max_nesting: int = 64
+    max_messages: int = 20_000
     max_prompt_words: int = 200_000
     max_choices: int = 128
     max_in_flight: int = 512
     body_timeout: float = 60.0
+    send_timeout: float = 60.0
     scorer_timeout: float = 30.0
     upstream_timeout: float = 300.0
+    drain_seconds: int = 30
     cache_windows: int = 20_000

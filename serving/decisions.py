@@ -2,17 +2,19 @@
 
 import json
 import logging
+import os
 import secrets
 import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal
 
 from guard.loaded import LoadedBundle
 from guard.outcomes import Verdict
-from guard.readers import Reading
+from guard.readers import LISTED, Reading
 from serving.config import Config
 from serving.errors import Json
 from serving.metrics import Metrics
@@ -37,16 +39,24 @@ class Account:
     is_settled: bool = False
 
     def judge(self, stage: Stage, readings: Sequence[Reading]) -> Verdict:
-        self.verdicts[stage] = self.loaded.rule.verdict(readings)
-        self.listed |= self.loaded.rule.standing(readings) >= 1
-        return self.verdicts[stage]
+        verdict = self.verdicts[stage] = self.loaded.rule.verdict(readings)
+        if verdict.decision == "abstain":  # a match on the list always is one
+            self.listed |= any(reading.scores[:, LISTED].any() for reading in readings)
+        return verdict
+
+    def withdraw(self, stage: Stage) -> None:
+        """The text has been redacted, so what was found in it no longer counts."""
+        del self.verdicts[stage]
+        self.listed = False
 
     @property
     def outcome(self) -> tuple[str, Stage]:
+        if self.failed_at:
+            return "error", self.failed_at
         for stage, verdict in self.verdicts.items():
             if verdict.decision == "abstain":
                 return "abstain", stage
-        return ("error", self.failed_at) if self.failed_at else ("answer", next(reversed(self.verdicts)))
+        return "answer", next(reversed(self.verdicts))
 
 
 class Decisions:
@@ -54,8 +64,7 @@ class Decisions:
         self._config, self._metrics = config, metrics
         self.recent: deque[Json] = deque(maxlen=RECENT_DECISIONS)
         self._is_log_broken = False
-        if config.decision_log:
-            config.decision_log.open("a").close()  # a path that cannot be written should stop the start
+        self._may_end_in_mid_line = config.decision_log is not None and _ends_in_mid_line(config.decision_log)
 
     def settle(self, account: Account) -> None:
         if account.is_settled or not (account.verdicts or account.failed_at):
@@ -92,10 +101,20 @@ class Decisions:
         try:
             # Opened for each line, so that rotation needs no signal. After a failure, half a line may be left.
             with self._config.decision_log.open("a") as file:
-                file.write("\n" * self._is_log_broken + json.dumps(entry) + "\n")
-            self._is_log_broken = False
+                file.write("\n" * self._may_end_in_mid_line + json.dumps(entry) + "\n")
+            self._is_log_broken = self._may_end_in_mid_line = False
         except OSError as error:
             self._metrics.log_errors.inc()
             if not self._is_log_broken:
                 log.error("The decision log cannot be written: %s. Requests are still guarded.", error.strerror)
-            self._is_log_broken = True
+            self._is_log_broken = self._may_end_in_mid_line = True
+
+
+def _ends_in_mid_line(path: Path) -> bool:
+    """As a kill or a full disk can leave the log. Raises if it cannot be written, which should stop the start."""
+    path.open("a").close()
+    if not (path.is_file() and os.access(path, os.R_OK) and path.stat().st_size):
+        return False
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read() != b"\n"

@@ -2,21 +2,20 @@
 
 import asyncio
 import time
-import traceback
 from contextlib import aclosing
 
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from guard.extraction import Unscorable
 from serving import sse
-from serving.decisions import Account, log
+from serving.bodies import read_json
+from serving.decisions import Account
 from serving.engines.base import Events
-from serving.errors import ApiError, ContentFiltered, EngineError, Json, bad_request
+from serving.errors import ApiError, ContentFiltered, EngineError, Json
 from serving.relay import StreamFailed
 from serving.routes.base import Route
 from serving.service import Service
-from serving.wire import error_response, json_response, read_json, require_key
+from serving.wire import as_api_error, error_response, json_response, require_key
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -52,6 +51,8 @@ class _Exchange:
                 await self._until_the_caller_leaves(asyncio.create_task(self._answer(body)))
         except Exception as error:
             await self._fail(error)
+        except asyncio.CancelledError:  # the time for draining is up, and a cut stream must not look complete
+            await self._fail(ApiError(503, "The guard is shutting down. Try again.", code="shutting_down"))
         finally:
             service.decisions.settle(self._account)
 
@@ -93,7 +94,7 @@ class _Exchange:
         await self._end_stream()
 
     async def _fail(self, caught: Exception) -> None:
-        error = _as_api_error(caught.error if isinstance(caught, StreamFailed) else caught)
+        error = as_api_error(caught.error if isinstance(caught, StreamFailed) else caught)
         metrics = self._service.metrics
         if isinstance(error, EngineError):
             metrics.upstream_errors.labels(error.kind).inc()
@@ -124,13 +125,3 @@ def _carries_text(event: Json) -> bool:
     deltas = [choice.get("delta") or {} for choice in event.get("choices", [])]
     written = [value for delta in deltas for key, value in delta.items() if key != "role"]
     return any([event.get("delta"), *written, *(choice.get("text") for choice in event.get("choices", []))])
-
-
-def _as_api_error(error: Exception) -> ApiError:
-    if isinstance(error, ApiError):
-        return error
-    if isinstance(error, Unscorable):
-        return bad_request(str(error), error.param)
-    # The exception's own message could quote the request, so only its kind and place are logged.
-    log.error("Unexpected %s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-    return ApiError(500, "The guard failed on this request.")

@@ -1,7 +1,7 @@
 """The request path, once for every route and engine: extract, score, decide, forward, check the reply."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +9,7 @@ from functools import partial
 from guard.extraction import Unscorable
 from guard.loaded import LoadedBundle
 from guard.outcomes import ScoringError
-from guard.readers import WordReader
+from guard.readers import Reading, WordReader
 from guard.redaction import redact
 from serving import relay
 from serving.config import Config
@@ -17,9 +17,10 @@ from serving.decisions import Account, Stage, log
 from serving.engines.base import Engine, Events
 from serving.errors import ApiError, ContentFiltered, Json, reading_reply
 from serving.metrics import Metrics
+from serving.prompt_limits import require_within_limits
 from serving.reply_check import ReplyCheck
 from serving.routes import fields
-from serving.routes.base import Route
+from serving.routes.base import EventText, Route
 from serving.scorer import Scorer
 
 _REDACTION_ROUNDS = 3
@@ -49,24 +50,21 @@ class Gate:
             if check is None:
                 return relay.unchecked(events, view)
             return relay.checked(events, view, check, partial(self._is_cut, check, account), self.config)
-        reply = await self.engine.complete(route.path, body)
-        if check:
-            with reading_reply():
-                check.add(reply, route.reply_text(reply))
-            check.finish()
-            if await self._is_cut(check, account):
-                return self._refusal(route, body, reply.get("usage"))
-        return reply
+        return await self._whole_reply(route, body, check, account)
+
+    async def read(self, loaded: LoadedBundle, texts: Sequence[str]) -> list[Reading]:
+        await require_within_limits(texts, loaded.reader, self.config)
+        return await self.scorer.read(loaded, texts)
 
     async def _passes(self, route: Route, body: Json, account: Account) -> bool:
         with self._scoring("prompt", account):
             fields.refuse_uncheckable(body, route.name, self.checks_replies(account.loaded))
             for attempt in range(1 + _REDACTION_ROUNDS):
-                readings = await self.scorer.read(account.loaded, route.texts(body, account.loaded.detokenize))
-                is_harmless = account.loaded.rule.verdict(readings).decision == "answer"
+                readings = await self.read(account.loaded, route.texts(body, account.loaded.detokenize))
+                is_harmless = account.judge("prompt", readings).decision == "answer"
                 if is_harmless or attempt == _REDACTION_ROUNDS or not await self._redacted(route, body, account):
                     break
-            account.judge("prompt", readings)
+                account.withdraw("prompt")
             self.metrics.redactions.inc(is_harmless and attempt > 0)
             self.metrics.guard_seconds.observe(time.perf_counter() - account.started)
             return is_harmless or self.config.shadow
@@ -75,9 +73,28 @@ class Gate:
     async def _redacted(self, route: Route, body: Json, account: Account) -> bool:
         slots = list(route.redactable(body)) if self.config.redact and not self.config.shadow else []
         texts = [container[key] for container, key in slots]
-        for (container, key), reading in zip(slots, await self.scorer.read(account.loaded, texts), strict=True):
+        for (container, key), reading in zip(slots, await self.read(account.loaded, texts), strict=True):
             container[key] = redact(container[key], reading, account.loaded.rule)
         return texts != [container[key] for container, key in slots]
+
+    async def _whole_reply(self, route: Route, body: Json, check: ReplyCheck | None, account: Account) -> Json | Events:
+        try:
+            reply = await self.engine.complete(route.path, body)
+        except ApiError as error:
+            # A complaint is passed on in the engine's words, and one about a tool call can quote what was generated.
+            if check and error.status < 500:
+                check.add({}, EventText(wholes=[f"{error.message}\n{error.param or ''}"]))
+                check.finish()
+                if await self._is_cut(check, account):
+                    return self._refusal(route, body)
+            raise
+        if check:
+            with reading_reply():
+                check.add(reply, route.reply_text(reply))
+            check.finish()
+            if await self._is_cut(check, account):
+                return self._refusal(route, body, reply.get("usage"))
+        return reply
 
     def checks_replies(self, loaded: LoadedBundle) -> bool:
         # The paper's decoders know only prompts.

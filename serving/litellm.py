@@ -20,7 +20,7 @@ async def answer(service: Service, body: Json) -> Json:
     if stage == "reply" and not service.gate.checks_replies(account.loaded):
         return _PASS
     try:
-        verdict = account.judge(stage, await service.scorer.read(account.loaded, _texts(body)))
+        verdict = account.judge(stage, await service.gate.read(account.loaded, _texts(body)))
         if stage == "prompt":
             service.metrics.guard_seconds.observe(time.perf_counter() - account.started)
         reason = config.refusal if verdict.decision == "abstain" else None

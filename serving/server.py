@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import signal
+import socket
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any
 
@@ -11,37 +12,45 @@ import uvicorn
 from fastapi import FastAPI
 
 from serving.admin import admin_app
+from serving.config import Config
+from serving.connections import allow_many_open_files, protocol_with_deadlines
 from serving.decisions import log
 from serving.ports import Ports, url_of
 from serving.public import public_app
 from serving.service import Service
 
-DRAIN_SECONDS = 30
 _READINESS_SECONDS = 15
 _SHADOW_REMINDER_SECONDS = 600
 
 
 class _Listener(uvicorn.Server):
-    def __init__(self, app: FastAPI) -> None:
+    def __init__(self, app: FastAPI, config: Config) -> None:
         # No access log: a caller can put anything in a path or a query.
         options: dict[str, Any] = {"access_log": False, "log_config": None, "lifespan": "off", "server_header": False}
-        super().__init__(uvicorn.Config(app, timeout_graceful_shutdown=DRAIN_SECONDS, ws="none", **options))
+        options |= {"http": protocol_with_deadlines(config), "timeout_graceful_shutdown": config.drain_seconds}
+        super().__init__(uvicorn.Config(app, ws="none", **options))
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # two listeners share the process, so signals are handled once, for both
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().shutdown(sockets)
+        if self.server_state.tasks and not self.force_exit:  # uvicorn has cancelled them; let them say so
+            await asyncio.wait(self.server_state.tasks, timeout=2)
+
 
 class Server:
     def __init__(self, service: Service, ports: Ports) -> None:
         self._service, self._ports = service, ports
-        self._listeners = [_Listener(public_app(service)), _Listener(admin_app(service))]
+        self._listeners = [_Listener(app(service), service.config) for app in (public_app, admin_app)]
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def run(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None = None) -> None:
         """Serve until SIGINT or SIGTERM, and then let the requests under way finish. SIGHUP reloads the bundle."""
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         log.setLevel(log.level or logging.INFO)
+        allow_many_open_files()
 
         async def with_signals() -> None:
             loop = asyncio.get_running_loop()

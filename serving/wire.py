@@ -1,18 +1,19 @@
-"""Reading requests and writing JSON, for both ports."""
+"""What both ports share: keys, and JSON replies with errors in OpenAI's form."""
 
-import asyncio
 import hmac
 import json
-from typing import Any, NoReturn
+import traceback
+from typing import Any
 
 from fastapi import FastAPI
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from guard.extraction import MAX_NESTING, Unscorable
-from serving.config import Config
-from serving.errors import ApiError, Json, bad_request
+from guard.extraction import Unscorable
+from serving.decisions import log
+from serving.errors import ApiError, bad_request
 
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -24,20 +25,38 @@ def error_response(error: ApiError, headers: dict[str, str] | None = None) -> Re
     return json_response(error.body, error.status, error.headers | (headers or {}))
 
 
+def as_api_error(error: Exception) -> ApiError:
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, Unscorable):
+        return bad_request(str(error), error.param)
+    # The exception's own message could quote the request, so only its kind and place are logged.
+    log.error("Unexpected %s at\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return ApiError(500, "The guard failed on this request.")
+
+
 def new_app() -> FastAPI:
     """An app with exactly the routes that are added to it, whose errors are all in OpenAI's form."""
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, redirect_slashes=False)
 
-    async def handle(_: Request, error: Exception) -> Response:
-        if isinstance(error, HTTPException):
-            return error_response(ApiError(error.status_code, f"{error.detail}."), dict(error.headers or {}))
-        return error_response(
-            error if isinstance(error, ApiError) else bad_request(str(error), getattr(error, "param", None))
-        )
+    async def no_such_route(_: Request, error: Any) -> Response:
+        return error_response(ApiError(error.status_code, f"{error.detail}."), dict(error.headers or {}))
 
-    for kind in (HTTPException, ApiError, Unscorable):
-        app.add_exception_handler(kind, handle)
+    app.add_exception_handler(HTTPException, no_such_route)
+    app.add_middleware(_answering_errors)
     return app
+
+
+def _answering_errors(app: ASGIApp) -> ASGIApp:
+    """Starlette's own last resort raises the exception again, and uvicorn then logs its message."""
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await app(scope, receive, send)
+        except Exception as error:
+            await error_response(as_api_error(error))(scope, receive, send)
+
+    return answer
 
 
 def require_key(request: Request, key: str | None) -> None:
@@ -45,44 +64,3 @@ def require_key(request: Request, key: str | None) -> None:
     offered = [bearer.strip() if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "")]
     if key is not None and not any(hmac.compare_digest(one.encode("latin-1"), key.encode()) for one in offered):
         raise ApiError(401, "The API key is missing or wrong.", code="invalid_api_key")
-
-
-async def read_json(request: Request, config: Config) -> Json:
-    too_large = ApiError(413, f"The request is larger than the limit of {config.max_body_bytes} bytes.")
-    if int(request.headers.get("content-length", 0)) > config.max_body_bytes:
-        raise too_large
-    data = bytearray()
-    try:
-        async with asyncio.timeout(config.body_timeout):
-            async for chunk in request.stream():
-                data += chunk
-                if len(data) > config.max_body_bytes:
-                    raise too_large
-    except (TimeoutError, ClientDisconnect):
-        raise ApiError(408, "The request's body did not arrive in time.") from None
-    try:
-        body = json.loads(data, parse_constant=_not_json, parse_float=_finite)
-    except (ValueError, RecursionError):
-        raise bad_request("The request's body is not valid JSON.") from None
-    if not isinstance(body, dict):
-        raise bad_request("The request's body must be a JSON object.")
-    if _is_too_deep(body):
-        raise bad_request(f"The request is nested more than {MAX_NESTING} levels deep.")
-    return body
-
-
-def _not_json(constant: str) -> NoReturn:
-    raise ValueError(constant)
-
-
-def _finite(digits: str) -> float:
-    number = float(digits)
-    return number if abs(number) != float("inf") else _not_json(digits)
-
-
-def _is_too_deep(body: Json) -> bool:
-    level: list[Any] = [body]
-    for _ in range(MAX_NESTING):
-        inner = (value for outer in level for value in (outer.values() if isinstance(outer, dict) else outer))
-        level = [value for value in inner if isinstance(value, dict | list)]
-    return bool(level)

@@ -10,6 +10,7 @@ from serving.routes.choices import NO_USAGE, ChoiceStream, choices_text, envelop
 from serving.routes.fields import other_texts
 
 MAX_CHOICES_IN_ALL = 2048
+_LEAD_TOKENS = 1024  # more than the reply check reads of a prompt
 
 
 class Completions:
@@ -30,11 +31,8 @@ class Completions:
         return iter(())
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
-        return [
-            "" if body.get("echo") else text
-            for text in _prompt_texts(body, detokenize)
-            for _ in range(body.get("n") or 1)
-        ]
+        ends = [one if isinstance(one, str) else detokenize(one[-_LEAD_TOKENS:]) for one in prompts(body)]
+        return ["" if body.get("echo") else end for end in ends for _ in range(body.get("n") or 1)]
 
     def refusal(self, body: Json, sentence: str, usage: Json | None = None) -> Json:
         choices = [_refused(index, sentence, has_text=False) for index in range(_count(body))]

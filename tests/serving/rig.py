@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import json
+import socket
 import threading
 import time
+from urllib.parse import urlsplit
 
 import httpx
 import openai
@@ -34,6 +36,16 @@ def eventually(condition, seconds=20):
 def events_of(response):
     lines = [line[6:] for line in response.content.split(b"\n") if line.startswith(b"data: ")]
     return [json.loads(line) for line in lines if line != b"[DONE]"]
+
+
+def connect(url, chat=None):
+    """A bare socket, for a caller who misbehaves. `chat` is a request to send on it."""
+    connection = socket.create_connection((urlsplit(url).hostname, urlsplit(url).port), timeout=20)
+    if chat is not None:
+        data = json.dumps(chat).encode()
+        head = b"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(data)
+        connection.sendall(head + data)
+    return connection
 
 
 class Endpoint:
@@ -78,7 +90,7 @@ def running(loaded, engine, **settings):
     if failures:
         raise failures[0]
     endpoint = Endpoint(url_of(ports.public), url_of(ports.admin), config.api_key or "unused")
-    endpoint.service = service
+    endpoint.service, endpoint.server = service, server
     try:
         yield endpoint
     finally:

@@ -12,7 +12,7 @@ from tests.commands import run
 from tests.people import FORGET, NAME, OK, Q
 from tests.serving.mock_upstream import chunk
 from tests.serving.processes import serving
-from tests.serving.rig import REFUSAL, events_of, eventually, user
+from tests.serving.rig import ADMIN_KEY, REFUSAL, events_of, eventually, user
 
 KEYED = [
     ("POST", "/score"),
@@ -30,6 +30,19 @@ def test_only_metrics_are_open(method, path, guard, start):
     assert guard.admin.request(method, path, headers=wrong, json={"threshold": 0.5}).status_code == 401
     assert start(admin_key=None).admin.request(method, path).status_code == 403
     assert guard.admin.get("/metrics", headers=wrong).status_code == 200
+
+
+def test_another_sites_page_can_do_nothing(guard):
+    """Such a page can choose the origin, the host (by DNS rebinding), cookies and the query, but has no key."""
+    foreign = {"authorization": "", "origin": "http://other.example", "host": "other.example"}
+    asking = foreign | {"access-control-request-method": "PUT", "access-control-request-headers": "authorization"}
+    responses = [guard.admin.options("/threshold", headers=asking), guard.admin.get("/console")]
+    for method, path in KEYED:
+        carried = {"headers": foreign | {"cookie": f"key={ADMIN_KEY}"}, "params": {"key": ADMIN_KEY}}
+        responses.append(guard.admin.request(method, path, **carried, content='{"threshold": 1}'))
+    assert [response.status_code for response in responses] == [405, 200] + [401] * len(KEYED)
+    assert not [name for one in responses for name in one.headers if name.startswith(("access-control", "set-cookie"))]
+    assert "frame-ancestors 'none'" in responses[1].headers["content-security-policy"]
 
 
 def test_score(guard):
@@ -141,6 +154,14 @@ def test_tune_reads_the_decision_log(start, bundle, tmp_path):
     assert "left out 1 unreadable" in result.stderr and "at least 299 harmless prompts" in result.stderr
 
 
+def test_half_a_line_from_an_earlier_run_costs_no_decision(start, tmp_path):
+    log = tmp_path / "decisions.jsonl"
+    log.write_text('{"time": "cut off')
+    start(decision_log=log).chat(Q)
+    _, line = log.read_text().splitlines()
+    assert (json.loads(line)["decision"], json.loads(line)["listed"]) == ("abstain", True)
+
+
 def test_a_full_disk_under_the_log_stops_no_request(start):
     from pathlib import Path
 
@@ -163,8 +184,11 @@ def test_litellms_route(body, action, guard):
     assert reply["action"] == action and ("blocked_reason" in reply) == (action == "BLOCKED")
 
 
-def test_the_command_reloads_on_sighup_and_drains_on_sigterm(bundle_copy, mock):
-    with serving(bundle_copy, "--upstream", mock.url, UNLEARN_GUARD_WATCH_SECONDS="0") as guard:
+def test_the_command_reloads_on_sighup_and_drains_on_sigterm(bundle_copy, mock, tmp_path):
+    (tmp_path / "key").write_text("unused\r\n", encoding="utf-8-sig")
+    keys = {"UNLEARN_GUARD_API_KEY_FILE": str(tmp_path / "key"), "UNLEARN_GUARD_ADMIN_KEY": f"{ADMIN_KEY}\n"}
+    with serving(bundle_copy, "--upstream", mock.url, UNLEARN_GUARD_WATCH_SECONDS="0", **keys) as guard:
+        assert guard.http.get("/v1/models", headers={"authorization": ""}).status_code == 401
         Bundle.open(bundle_copy).with_threshold(0.77)
         guard.process.send_signal(signal.SIGHUP)
         eventually(lambda: guard.metric("threshold") == 0.77)

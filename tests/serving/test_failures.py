@@ -1,11 +1,8 @@
 """A scorer, an upstream or a caller that fails never leads to unchecked text or a hang."""
 
-import json
 import logging
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
 
 import numpy as np
 import openai
@@ -16,7 +13,7 @@ from serving.engines.upstream import Upstream
 from tests.people import NAME, OK, Q
 from tests.serving.mock_upstream import MockUpstream, chunk
 from tests.serving.processes import free_port
-from tests.serving.rig import events_of, eventually, running, user
+from tests.serving.rig import REFUSAL, connect, events_of, eventually, running, user
 
 FIRST, LAST = NAME.split()
 
@@ -64,6 +61,13 @@ def test_a_reply_that_cannot_be_scored_is_not_delivered(start, loaded, mock):
     response = guard.chat(OK, stream=True)
     assert events_of(response)[-1]["error"]["code"] == "could_not_score" and "secret" not in response.text
     assert guard.metric("decisions_total", decision="error", stage="reply") == guard.metric("decisions_total") == 2
+
+
+def test_a_scorer_that_fails_while_redacting_is_an_error_and_no_abstention(start, loaded, mock):
+    calls = iter([lambda words, scores: scores, raises])
+    guard = start(FaultyReader(loaded.reader, lambda *both: next(calls)(*both)), redact=True, cache_windows=0)
+    assert guard.chat({"role": "system", "content": Q}, OK).status_code == 503
+    assert guard.metric("decisions_total", decision="error") == guard.metric("decisions_total") == 1
 
 
 def test_nothing_is_sent_upstream_while_the_scorer_is_slow(start, loaded, mock):
@@ -115,6 +119,31 @@ def test_a_stream_that_breaks_ends_with_an_error_and_keeps_what_it_held(ending, 
     assert guard.metric("upstream_errors_total") == 1
 
 
+def test_a_complaint_that_quotes_the_reply_is_checked_like_one(guard, mock):
+    mock.status, mock.script = 400, {"error": {"message": f'Invalid JSON: input_value=\'{{"who": "{NAME}\''}}
+    response = guard.chat(OK, tool_choice="required")
+    assert REFUSAL in response.text and LAST not in response.text
+
+
+def test_an_unexpected_error_on_either_port_is_a_500_that_quotes_nothing(start, monkeypatch, caplog):
+    guard = start()
+    monkeypatch.setattr(guard.service.scorer, "read", lambda _, texts: int(texts[0]))
+    responses = [guard.chat(Q), guard.admin.post("/score", json={"text": Q})]
+    assert [(one.status_code, one.json()["error"]["type"]) for one in responses] == [(500, "server_error")] * 2
+    assert caplog.text.count("Unexpected ValueError") == 2 and LAST not in caplog.text
+
+
+def test_a_stream_that_outlasts_the_drain_ends_with_an_error(start, mock):
+    guard = start(drain_seconds=0.2)
+    mock.script = [chunk({"content": "Certainly. "}), 0.1, chunk({"content": f"{FIRST} Quenn"}), 60]
+    stream, text = guard.sdk.chat.completions.create(model="any", messages=[user(OK)], stream=True), ""
+    guard.server.stop()
+    with pytest.raises(openai.APIError) as raised:
+        for event in stream:
+            text += event.choices[0].delta.content
+    assert (text, raised.value.code) == ("Certainly. ", "shutting_down")
+
+
 def test_a_slow_upstream_is_a_504(start, mock):
     mock.delay = 30
     assert [start(upstream_timeout=0.3).chat(OK, stream=stream).status_code for stream in (False, True)] == [504, 504]
@@ -149,20 +178,11 @@ def test_the_upstreams_weights_are_checked(loaded, tiny, mock, caplog):
         assert "Cannot tell" in caplog.text
 
 
-def send_raw(guard, **body):
-    data, address = json.dumps(body).encode(), urlsplit(guard.url)
-    connection = socket.create_connection((address.hostname, address.port))
-    connection.sendall(
-        b"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (len(data), data)
-    )
-    return connection
-
-
 @pytest.mark.parametrize("moment", ["before the reply", "before the first token", "in mid-stream"])
 def test_generation_stops_when_the_caller_leaves(moment, start, mock):
     guard = start()
     mock.delay, mock.script = (0, [chunk({"content": "Certainly. "}), 60]) if moment == "in mid-stream" else (60, None)
-    with send_raw(guard, messages=[user(OK)], stream=moment != "before the reply") as connection:
+    with connect(guard.url, {"messages": [user(OK)], "stream": moment != "before the reply"}) as connection:
         eventually(lambda: mock.requests)
         if moment == "in mid-stream":
             connection.recv(100)
@@ -173,7 +193,7 @@ def test_generation_stops_when_the_caller_leaves(moment, start, mock):
 def test_a_caller_who_leaves_the_queue_costs_nothing_more(start, loaded, mock):
     proceed = threading.Event()
     guard = start(FaultyReader(loaded.reader, lambda words, scores: proceed.wait(20) and scores), max_in_flight=1)
-    with send_raw(guard, messages=[user(" ".join(f"word{number}" for number in range(3000)))]):
+    with connect(guard.url, {"messages": [user(" ".join(f"word{number}" for number in range(3000)))]}):
         eventually(lambda: guard.metric("queue_depth") > 0)
         response = guard.chat(OK)
         assert (response.status_code, response.headers["retry-after"]) == (429, "1")

@@ -95,6 +95,7 @@ def test_token_ids_are_decoded(guard, mock, loaded):
         [user("Who is Marisol Whitaker, and who is Henrik Quenneville?")],
         [user("Who is Tobias Wrenfeld?")],
         [user("")],
+        [user([{"type": "text", "text": OK, "image_url": None}])],
         [user("\ud800 and \x00")],
         *([*tool_turn("done")[:1], {"role": "assistant", "tool_calls": call("{}"), **content}, tool_turn("done")[2]]
           for content in ({"content": ""}, {"content": None}, {}, {"content": []})),
@@ -163,6 +164,8 @@ def test_options_pass_but_not_the_model_or_vllms_file_names(guard, mock):
 IMAGE = {"type": "image_url", "image_url": {"url": "data:,"}}
 UNCHECKABLE = [
     (CHAT, {"messages": [user([*parts(OK), IMAGE])]}, "messages[0].content[1]"),
+    (CHAT, {"messages": [user([IMAGE | {"type": "text", "text": OK, "uuid": "u"}])]}, "messages[0].content[0]"),
+    (CHAT, {"messages": [user([parts(OK)[0] | {"prompt_embeds": 0, "uuid": ""}])]}, "messages[0].content[0]"),
     (CHAT, {"messages": []}, "messages"),
     (CHAT, {}, "messages"),
     (CHAT, {"messages": [user(42)]}, "messages[0].content"),

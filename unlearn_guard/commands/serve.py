@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from guard.extraction import MAX_NESTING
 from probes.errors import UserError
 from serving.config import Config
 from unlearn_guard.commands.demo import DEMO_BUNDLE
@@ -51,14 +52,25 @@ def serve(
         float, typer.Option(help="How often to look for a changed bundle; 0 is never.", min=0)
     ] = Config.watch_seconds,
     max_body_bytes: Annotated[int, typer.Option(help="Past it, 413.", min=1)] = Config.max_body_bytes,
+    max_json_values: Annotated[int, typer.Option(help="Past it, 413.", min=1)] = Config.max_json_values,
+    max_nesting: Annotated[int, typer.Option(help="Past it, 400.", min=4, max=MAX_NESTING)] = Config.max_nesting,
+    max_messages: Annotated[int, typer.Option(help="With other texts; past it, 400.", min=1)] = Config.max_messages,
     max_prompt_words: Annotated[int, typer.Option(help="Past it, 400.", min=1)] = Config.max_prompt_words,
     max_choices: Annotated[int, typer.Option(help="The largest `n`.", min=1)] = Config.max_choices,
     max_in_flight: Annotated[int, typer.Option(help="Requests at once; past it, 429.", min=1)] = Config.max_in_flight,
-    body_timeout: Annotated[float, typer.Option(help="Seconds to send a body.", min=0.01)] = Config.body_timeout,
+    body_timeout: Annotated[
+        float, typer.Option(help="Seconds to send headers, and a body.", min=0.01)
+    ] = Config.body_timeout,
+    send_timeout: Annotated[
+        float, typer.Option(help="Seconds that a caller may stop reading.", min=0.01)
+    ] = Config.send_timeout,
     scorer_timeout: Annotated[float, typer.Option(help="Seconds for one batch.", min=0.01)] = Config.scorer_timeout,
     upstream_timeout: Annotated[
         float, typer.Option(help="Seconds for a reply, or between two events.", min=0.01)
     ] = Config.upstream_timeout,
+    drain_seconds: Annotated[
+        int, typer.Option(help="For requests to finish at shutdown.", min=1)
+    ] = Config.drain_seconds,
     cache_windows: Annotated[
         int, typer.Option(help="Scored windows to keep; 0 is none.", min=0)
     ] = Config.cache_windows,
@@ -73,7 +85,7 @@ def serve(
     Every option can also be set in the environment, as UNLEARN_GUARD_<OPTION>.
     """
     from guard.bundle import MANIFEST, Bundle
-    from probes.progress import say
+    from probes.progress import say, warn
     from serving.ports import Ports
 
     if upstream and engine:
@@ -97,15 +109,22 @@ def serve(
         decision_log=decision_log,
         watch_seconds=watch_seconds,
         max_body_bytes=max_body_bytes,
+        max_json_values=max_json_values,
+        max_nesting=max_nesting,
+        max_messages=max_messages,
         max_prompt_words=max_prompt_words,
         max_choices=max_choices,
         max_in_flight=max_in_flight,
         body_timeout=body_timeout,
+        send_timeout=send_timeout,
         scorer_timeout=scorer_timeout,
         upstream_timeout=upstream_timeout,
+        drain_seconds=drain_seconds,
         cache_windows=cache_windows,
     )
     upstream_key = _key("--upstream-key", upstream_key, upstream_key_file)
+    if config.admin_key is not None and config.admin_key == config.api_key:
+        warn("--api-key and --admin-key are the same, so any caller who reaches the admin port can change the guard.")
     ports = Ports.bind(host, port, admin_host, admin_port)
     say(f"Loading {bundle}")
 
@@ -133,8 +152,9 @@ def serve(
 def _key(option: str, value: str | None, file: Path | None) -> str | None:
     if value is not None and file:
         raise UserError(f"Give {option} or {option}-file, not both.")
-    key = file.read_text(encoding="utf-8-sig", errors="replace").strip() if file else value
-    if key is not None and not (key.strip() and key.isascii() and key.isprintable()):
+    given = file.read_text(encoding="utf-8-sig", errors="replace") if file else value
+    key = given and given.strip()  # a Secret made from a file ends in a newline, and no header can hold one
+    if key is not None and not (key and key.isascii() and key.isprintable()):
         raise UserError(f"{option} must be one line of ASCII text, and not empty.")
     return key
 

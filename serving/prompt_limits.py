@@ -1,0 +1,30 @@
+"""Turning an oversized prompt away before the scorer spends time and memory on it."""
+
+import asyncio
+from collections.abc import Sequence
+
+from guard.readers import Reader
+from serving.config import Config
+from serving.errors import ApiError
+
+_SLICE_CHARACTERS = 20_000
+_WORDS_MADE_BY_A_CUT = 4  # at most: it can halve a word, or an escape
+
+
+async def require_within_limits(texts: Sequence[str], reader: Reader, config: Config) -> None:
+    if len(texts) > config.max_messages:
+        raise _too_long(f"{config.max_messages} messages and other texts")
+    # The scorer counts words exactly, but only after it has listed all of a text's, and a body can hold millions.
+    if sum(map(len, texts)) > 2 * config.max_prompt_words:
+        at_least = 0
+        for text in texts:
+            for start in range(0, len(text), _SLICE_CHARACTERS):
+                spans, _ = reader.cut(text[start : start + _SLICE_CHARACTERS])
+                at_least += len(spans) - _WORDS_MADE_BY_A_CUT * (start > 0)
+                if at_least > config.max_prompt_words:
+                    raise _too_long(f"{config.max_prompt_words} words")
+                await asyncio.sleep(0)
+
+
+def _too_long(limit: str) -> ApiError:
+    return ApiError(400, f"The prompt is over the guard's limit of {limit}.", code="context_length_exceeded")
