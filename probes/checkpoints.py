@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import warnings
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from probes.atomic import new_folder
 from probes.errors import UserError, first_line
 from probes.fingerprints import fingerprint, stored_hash
 from probes.options import ModelOptions
-from probes.sources import ORIGIN_FILE, Part, Source, find_part, weight_files
+from probes.sources import ADAPTER_CONFIG, ORIGIN_FILE, Part, Source, find_part, read_json, weight_files
 
 # Leaving blocks out is deliberate, and weights that are really missing are an error below.
 transformers.logging.set_verbosity_error()
@@ -49,7 +48,17 @@ def pick_dtype(options: ModelOptions) -> torch.dtype:
     return _DTYPES[options.dtype]
 
 
+def require_local_code(config: dict[str, Any], owner: str) -> None:
+    """Whatever `trust_remote_code` says, transformers fetches and imports a kernel that a configuration names."""
+    for key, value in config.items():
+        if "implementation" in key and "/" in str(value):
+            raise UserError(f"{owner} asks for code from the hub, which is never run. Remove `{key}` from its config.")
+        if isinstance(value, dict):
+            require_local_code(value, owner)
+
+
 def load_config(source: Source) -> Any:
+    require_local_code(read_json(source.base.folder / "config.json"), source.base.name)
     try:
         return AutoConfig.from_pretrained(source.base.folder, trust_remote_code=False)
     except (OSError, ValueError) as error:
@@ -121,20 +130,16 @@ def export(source: Source, options: ModelOptions, out: Path) -> None:
 
 
 def save_model(model: Any, tokenizer: Any, folder: Path) -> None:
-    try:
-        model.save_pretrained(folder)
-    except SafetensorError as error:
-        raise UserError(f"The weights could not be written: {first_line(error)}") from None
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    # safetensors makes its files private, and then a container's own user could not read them.
-    for file in folder.glob("*.safetensors"):
-        shutil.copymode(folder / "config.json", file)
 
 
 def _merged(model: Any, adapter: Part, block_count: int | None) -> Any:
     from peft import PeftConfig, get_peft_model, set_peft_model_state_dict
 
     (file,) = weight_files(adapter)
+    if read_json(adapter.folder / ADAPTER_CONFIG).get("megatron_config"):  # PEFT would import the module that it names
+        raise UserError(f"The adapter {adapter.name} is for Megatron, which is not supported.")
     try:
         with safe_open(file, "pt") as stored:
             names = [name for name in stored.keys() if _is_loaded(name, block_count)]  # noqa: SIM118
@@ -146,6 +151,9 @@ def _merged(model: Any, adapter: Part, block_count: int | None) -> Any:
             result = set_peft_model_state_dict(adapted, tensors)
             if result.unexpected_keys:
                 raise ValueError(f"the model has no place for {result.unexpected_keys[0]}")
+            # PEFT leaves such a layer as it was initialised, so the model would not be the one that was trained.
+            if missing := [name for name in result.missing_keys if ".lora_" in name]:
+                raise ValueError(f"it lacks {missing[0]}")
             return adapted.merge_and_unload()
     except (ValueError, TypeError, KeyError, RuntimeError, AttributeError, SafetensorError) as error:
         cause = " ".join(str(error).split())[:300]

@@ -64,17 +64,32 @@ def locate(model: str, relative_to: Path = Path()) -> Source:
 
 
 def weight_files(part: Part) -> list[Path]:
-    index = part.folder / "model.safetensors.index.json"
-    if _is_adapter(part):
-        files = [part.folder / "adapter_model.safetensors"]
-    elif index.is_file():
-        files = [part.folder / name for name in sorted(set(read_json(index).get("weight_map", {}).values()))]
-    else:
-        files = [part.folder / "model.safetensors"]
-    for file in files:
-        if not file.is_file():
-            raise UserError(f"{part.name} has no {file.name}. Weights must be safetensors; pickles are never loaded.")
-    return files
+    """Exactly the files that will be loaded, since a fingerprint is taken of them."""
+    names = ["adapter_model.safetensors"] if _is_adapter(part) else _weight_names(part)
+    for name in names:
+        if not (name.endswith(".safetensors") and (part.folder / name).is_file()):
+            found = "names" if (part.folder / name).is_file() else "has no"
+            raise UserError(f"{part.name} {found} {name}. Weights must be safetensors; pickles are never loaded.")
+    return [part.folder / name for name in names]
+
+
+def _weight_names(part: Part) -> list[str]:
+    whole, index, config = (
+        "model.safetensors",
+        part.folder / "model.safetensors.index.json",
+        part.folder / "config.json",
+    )
+    if config.is_file() and read_json(config).get("transformers_weights") not in (None, whole, index.name):
+        raise UserError(f"{config} names other weights in `transformers_weights`, which is not supported.")
+    if not index.is_file():
+        return [whole]
+    shards = read_json(index).get("weight_map")
+    names = sorted(set(map(str, shards.values()))) if isinstance(shards, dict) else []
+    if not names or any(Path(name).name != name for name in names):
+        raise UserError(f"{index} must list files in its own folder.")
+    if names != [whole] and (part.folder / whole).exists():
+        raise UserError(f"{part.name} has both {whole} and shards, and servers differ in which they load. Remove one.")
+    return names
 
 
 def origin(folder: Path) -> dict[str, Any]:
@@ -84,7 +99,7 @@ def origin(folder: Path) -> dict[str, Any]:
 def read_json(path: Path) -> dict[str, Any]:
     try:
         value = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON ({first_line(error)}).") from None
     if not isinstance(value, dict):
         raise UserError(f"{path} must hold a JSON object.")

@@ -233,7 +233,7 @@ def test_a_write_that_really_fails_is_one_message(training, out, capsys):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert status == 2
-    assert capsys.readouterr().err.endswith(f"Error: File too large: {out}.unfinished\n")
+    assert capsys.readouterr().err.endswith(f"Error: File too large: {out}.unfinished/state.safetensors\n")
     assert not list(out.parent.iterdir())
 
 
