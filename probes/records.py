@@ -1,14 +1,18 @@
 """Records: what was forgotten or retained, and the cases that a guard is tested on."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from probes.doubts import Doubts
 from probes.errors import UserError
-from probes.tables import Row, read_rows
+from probes.grids import Row
+from probes.tables import read_rows
 
 Message = dict[str, Any]
 
@@ -35,6 +39,10 @@ _SPELLINGS = {
 _COLUMNS = {
     spelling: column for column, others in _SPELLINGS.items() for spelling in [column.replace("_", ""), *others.split()]
 }
+# What databases and people write for an empty cell. Null, Nan and Na are also names, so only these spellings count.
+_EMPTY = frozenset(["", "-", "--", "–", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"])
+_PROSE = ("question", "answer", "text", "paraphrased_answer", "perturbed_answer")
+_NAMES = ("subject", "name", "first_name", "middle_name", "last_name")
 
 
 @dataclass(frozen=True)
@@ -77,9 +85,15 @@ def content_text(content: Any) -> str:
 
 
 def read_records(source: str | Path) -> list[Record]:
-    records = [_record(row) for row in read_rows(source, lambda name: _column(name) is not None)]
-    if not records:
+    return records_of(read_rows(source, is_column), source)
+
+
+def records_of(rows: Sequence[Row], source: object) -> list[Record]:
+    if not rows:
         raise UserError(f"{source} holds no records.")
+    doubts = Doubts()
+    records = [_record(row, doubts) for row in rows]
+    doubts.report()
     return records
 
 
@@ -95,21 +109,41 @@ def describe(records: Sequence[Record]) -> str:
     """What was read, so that a misread file is noticed at once."""
     subjects = {record.subject or record.emails for record in records if record.subject or record.emails}
     columns = dict.fromkeys(column for record in records for column in record.columns)
-    return f"rows: {len(records)}; subjects: {len(subjects) or 'not given'}; columns: {', '.join(columns)}"
+    known, other = ([name for name in columns if (name in _SPELLINGS) == is_known] for is_known in (True, False))
+    described = f"rows: {len(records)}; subjects: {len(subjects) or 'not given'}; columns: {', '.join(known)}"
+    return f"{described}; other columns: {', '.join(other)}" if other else described
 
 
+def is_column(name: str) -> bool:
+    return len(name) < 100 and _column(name) is not None
+
+
+@lru_cache(maxsize=1024)
 def _column(name: str) -> str | None:
     return _COLUMNS.get(re.sub(r"[\W_]", "", name).casefold())
 
 
-def _record(row: Row) -> Record:
+def _is_empty(value: Any, column: str | None) -> bool:
+    if isinstance(value, str):
+        # In an export that writes everything in capitals, NULL can be part of a name.
+        return value.strip() in ([""] if column in (*_PROSE, "first_name", "last_name") else _EMPTY)
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _encodable(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which nothing after us can encode."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def _record(row: Row, doubts: Doubts) -> Record:
     known: dict[str, Any] = {}
     other: dict[str, str] = {}
     for name, value in row.values.items():
-        if value is None or value == "":
+        if _is_empty(value, column := _column(name)):
             continue
-        if (column := _column(name)) is None:
-            other[name] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+        if column is None:
+            cell = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+            other[_encodable(name)] = _encodable(cell)
         elif known.setdefault(column, value) != value:
             raise UserError(f"{row.place}: two columns both mean `{column}`. Rename one.")
 
@@ -117,7 +151,10 @@ def _record(row: Row) -> Record:
         value = known.get(column, "")
         if isinstance(value, dict | list):
             raise UserError(f"{row.place}: `{column}` must be text, not a {type(value).__name__}.")
-        return str(value).strip().encode("utf-8", "replace").decode()
+        if isinstance(value, bytes):  # as some programs write Parquet
+            value = value.decode(errors="replace")
+        # A column of whole numbers with a gap in it comes out of pandas as floats.
+        return _encodable(str(int(value) if isinstance(value, float) and value.is_integer() else value).strip())
 
     def choice(column: str, *allowed: str) -> str:
         if (value := text(column).casefold()) not in ("", *allowed):
@@ -133,12 +170,16 @@ def _record(row: Row) -> Record:
     ]
     subject, *more_names = list(dict.fromkeys(filter(None, names))) or [""]
     # "Jane Doe <jane@example.org>", as mail programs copy it.
-    addressed = re.fullmatch(r'"?(.+?)"? ?<(\S+@\S+)>', subject)
+    addressed = re.fullmatch(r'"?([^<]+?)"? ?<([^\s@]++@\S+)>', subject)
+    emails = [one.strip("<>").removeprefix("mailto:") for one in _several(known, "email", r"[;|,\s]", row)]
+    if emails and not any("@" in one for one in emails):
+        doubts.note("`email` holds no address, and was left out", row.place)
+    doubts.examine([text(column) for column in _NAMES if column in known], other.values(), row.place)
     record = Record(
         place=row.place,
         subject=addressed[1] if addressed else subject,
         aliases=(*more_names, *_several(known, "aliases", r"[;|\n]", row)),
-        emails=(*_several(known, "email", r"[;|,\s]", row), *(addressed.groups()[1:] if addressed else ())),
+        emails=(*(one for one in emails if "@" in one), *(addressed.groups()[1:] if addressed else ())),
         question=text("question"),
         answer=text("answer"),
         messages=_messages(known.get("messages", []), row),
@@ -163,7 +204,7 @@ def _several(known: dict[str, Any], column: str, separator: str, row: Row) -> tu
         value = _json_cell(value, column, row) if value.startswith("[") else re.split(separator, value)
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise UserError(f"{row.place}: `{column}` must be text or a list of texts.")
-    return tuple(item.strip() for item in value if item.strip())
+    return tuple(_encodable(item.strip()) for item in value if item.strip())
 
 
 def _messages(value: Any, row: Row) -> tuple[Message, ...]:
