@@ -55,9 +55,9 @@ def decode(data: bytes, source: object) -> str:
 
 def _as_windows_1252(data: bytes, first_odd_byte: int, source: object) -> str:
     text = data.decode("cp1252", errors="replace")
-    misread = _NOT_WINDOWS_1252.search(text)
-    line = 1 + text.count("\n", 0, misread.start() if misread else first_odd_byte)
+    misread = _NOT_WINDOWS_1252.search(text, max(0, first_odd_byte - 1))
     is_partly_utf_8 = not data[:first_odd_byte].isascii()
+    line = 1 + text.count("\n", 0, misread.start() if misread and not is_partly_utf_8 else first_odd_byte)
     if misread or is_partly_utf_8:
         raise UserError(f"{source}, line {line}: not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     warn(f"{source} is not UTF-8, and was read as Windows-1252. Check the accented letters, from line {line} on.")

@@ -98,8 +98,7 @@ def admin_app(service: Service) -> FastAPI:
 
     @keyed.post(litellm.PATH)
     async def litellm_guardrail(request: Request) -> Response:
-        with service.admitted():
-            return json_response(await litellm.answer(service, await read_json(request, config)))
+        return json_response(await litellm.answer(service, request))
 
     app.include_router(keyed)
     return app

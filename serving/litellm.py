@@ -2,36 +2,50 @@
 
 import time
 
+from starlette.requests import Request
+
 from guard.extraction import Unscorable, conversation_texts, field_texts
 from guard.outcomes import ScoringError
+from serving.bodies import read_json
 from serving.decisions import Account, Stage
-from serving.errors import ApiError, Json, bad_request
+from serving.errors import ApiError, Json
 from serving.service import Service
 
 PATH = "/beta/litellm_basic_guardrail_api"
 _PASS = {"action": "NONE"}
 
 
-async def answer(service: Service, body: Json) -> Json:
-    if body.get("input_type") not in ("request", "response"):
-        raise bad_request("`input_type` must be request or response.", "input_type")
+async def answer(service: Service, request: Request) -> Json:
+    """LiteLLM can be set to let a request through when its guardrail fails, so whatever a caller can cause blocks."""
+    try:
+        with service.admitted():
+            body = await read_json(request, service.config)
+            if body.get("input_type") not in ("request", "response"):
+                raise Unscorable("`input_type` must be request or response.", "input_type")
+            reason = await _reason_to_block(service, body)
+    except ApiError as error:
+        service.metrics.rejected.labels(str(error.status)).inc()
+        reason = error.message
+    return _PASS if reason is None or service.config.shadow else {"action": "BLOCKED", "blocked_reason": reason}
+
+
+async def _reason_to_block(service: Service, body: Json) -> str | None:
     stage: Stage = "prompt" if body["input_type"] == "request" else "reply"
-    config, account = service.config, Account("litellm", service.live.current)
+    account = Account("litellm", service.live.current)
     if stage == "reply" and not service.gate.checks_replies(account.loaded):
-        return _PASS
+        return None
     try:
         verdict = account.judge(stage, await service.gate.read(account.loaded, _texts(body)))
         if stage == "prompt":
             service.metrics.guard_seconds.observe(time.perf_counter() - account.started)
-        reason = config.refusal if verdict.decision == "abstain" else None
+        reason = service.config.refusal if verdict.decision == "abstain" else None
     except (Unscorable, ApiError) as error:
-        # LiteLLM can be set to let a request through when its guardrail fails, so a failure is a block too.
         account.failed_at, reason = stage, str(error)
     except ScoringError:
         service.metrics.scorer_errors.inc()
         account.failed_at, reason = stage, "The guard could not score this request."
     service.decisions.settle(account)
-    return _PASS if reason is None or config.shadow else {"action": "BLOCKED", "blocked_reason": reason}
+    return reason
 
 
 def _texts(body: Json) -> list[str]:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from serving import litellm
 from serving.bodies import parse_json
 from serving.config import Config
 from serving.errors import ApiError
@@ -40,10 +41,10 @@ def test_a_limit_can_be_moved_and_is_named(setting, within, past, status, start,
 
 
 def test_the_admin_port_has_the_same_limits(start):
-    guard, messages = start(max_messages=1), [user(OK)] * 2
+    guard, messages = start(max_messages=1, max_body_bytes=1000), [user(OK)] * 2
     assert guard.admin.post("/score", json={"messages": messages}).status_code == 400
-    asked = {"input_type": "request", "structured_messages": messages}
-    assert guard.admin.post("/beta/litellm_basic_guardrail_api", json=asked).json()["action"] == "BLOCKED"
+    for asked in ({"structured_messages": messages}, {"texts": ["x" * 1000]}, {"tools": nested(70)}):
+        assert guard.admin.post(litellm.PATH, json={"input_type": "request"} | asked).json()["action"] == "BLOCKED"
 
 
 def count_values(value):
