@@ -1,6 +1,5 @@
 """The unlearned model in this process, through transformers."""
 
-import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -9,26 +8,27 @@ from guard.bundle import Bundle
 from probes import architectures
 from probes.checkpoints import load_model, load_tokenizer
 from probes.fingerprints import fingerprint
+from probes.generation import end_tokens
 from probes.options import ModelOptions
 from probes.sources import Source
 from serving.engines import replies
 from serving.engines.base import DEFAULT_NAME, Events
 from serving.engines.generation import Generation, Step
 from serving.engines.plans import Plan, plan
+from serving.engines.scheduler import Scheduler
 from serving.engines.weights import require_fitted_on
-from serving.errors import ApiError, EngineError, Json, bad_request
+from serving.errors import ApiError, Json, bad_request
 from serving.routes.choices import envelope, wants_usage
 from serving.routes.response_events import ResponseBuilder, response_usage
 from serving.worker import Worker
-
-_GENERATIONS_AT_ONCE = 8  # each holds a key-value cache
 
 
 class Embedded:
     def __init__(self, source: Source, options: ModelOptions, name: str = DEFAULT_NAME) -> None:
         self.name, self._fingerprint = name, fingerprint(source)
         self._model, self._tokenizer = load_model(source, options), load_tokenizer(source, options)
-        self._worker, self._turns = Worker(), asyncio.Semaphore(_GENERATIONS_AT_ONCE)
+        self._worker, self._ends = Worker(), end_tokens(self._model, self._tokenizer)
+        self._scheduler = Scheduler(self._model, self._worker)
 
     async def start(self, bundle: Bundle) -> None:
         await self.accept(bundle)
@@ -100,14 +100,9 @@ class Embedded:
         sampling = work.sampling
         for index, prompt in enumerate(prompt for prompt in work.prompts for _ in range(sampling.n)):
             limit = sampling.max_tokens or architectures.context_length(self._model.config) - len(prompt)
-            async with self._turns:
-                generation = Generation(self._model, self._tokenizer, prompt, sampling, limit, index % sampling.n)
-                step = None
-                while step is None or step.finish_reason is None:
-                    try:
-                        step = await self._worker.run(generation.step)
-                    except RuntimeError:  # such as running out of memory
-                        raise EngineError("broken", "The model failed while generating.") from None
+            generation = Generation(self._tokenizer, self._ends, prompt, sampling, limit, index % sampling.n)
+            async with aclosing(self._scheduler.steps(generation)) as steps:
+                async for step in steps:
                     yield index, step
 
 

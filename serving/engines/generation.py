@@ -1,6 +1,5 @@
-"""Generating one choice, a token at a time, so that requests take turns and stop when their caller leaves."""
+"""One choice: from the model's logits to its next token, and to the text that may be shown."""
 
-import inspect
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,6 @@ from transformers import (
     TopPLogitsWarper,
 )
 
-from probes.generation import end_tokens
 from serving.engines.sampling import Sampling
 
 _GREEDY_BELOW = 1e-4
@@ -38,26 +36,21 @@ class Step:
 
 class Generation:
     def __init__(
-        self, model: Any, tokenizer: Any, prompt: list[int], sampling: Sampling, limit: int, number: int
+        self, tokenizer: Any, ends: set[int], prompt: list[int], sampling: Sampling, limit: int, number: int
     ) -> None:
-        self._model, self._tokenizer, self._sampling, self._limit = model, tokenizer, sampling, limit
-        self._ids, self._prompt_length, self._cache = list(prompt), len(prompt), None
-        self._ends = set() if sampling.ignore_eos else end_tokens(model, tokenizer)
+        self.ids, self.is_seeded = list(prompt), sampling.seed is not None
+        self._tokenizer, self._sampling, self._limit, self._prompt_length = tokenizer, sampling, limit, len(prompt)
+        self._ends = set() if sampling.ignore_eos else ends
         self._stops = [sampling.stop] if isinstance(sampling.stop, str) else sampling.stop
         self._decoder, self._unshown = DecodeStream(skip_special_tokens=True), ""
         self._random = torch.Generator()
         self._random.manual_seed((sampling.seed + number) % 2**63) if sampling.seed is not None else self._random.seed()
-        # Newer releases of transformers call it `cache`.
-        self._cache_argument = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         self._processors = _processors(sampling)
 
-    @torch.no_grad()
-    def step(self) -> Step:
-        ids = torch.tensor([self._ids if self._cache is None else self._ids[-1:]], device=self._model.device)
-        output = self._model(input_ids=ids, use_cache=True, logits_to_keep=1, **{self._cache_argument: self._cache})
-        self._cache, logits = output[self._cache_argument], output.logits[0, -1].float().cpu()
+    def step(self, logits: torch.Tensor) -> Step:
+        """`logits`, [vocabulary], are for the token after `ids`."""
         token, logprobs = self._sample(logits.clone()), logits.log_softmax(0)
-        self._ids.append(token)
+        self.ids.append(token)
         piece = "" if token in self._ends else self._decoder.step(self._tokenizer.backend_tokenizer, token) or ""
         top = logprobs.topk(self._sampling.top_logprobs).indices.tolist()
         alternatives = tuple(Token(self._tokenizer.decode([other]), float(logprobs[other])) for other in top)
@@ -65,7 +58,7 @@ class Generation:
         return Step(text, Token(piece, float(logprobs[token]), alternatives), finish_reason)
 
     def _sample(self, logits: torch.Tensor) -> int:
-        sampling, generated = self._sampling, self._ids[self._prompt_length :]
+        sampling, generated = self._sampling, self.ids[self._prompt_length :]
         for token, bias in sampling.logit_bias.items():
             logits[int(token)] += bias
         if sampling.presence_penalty or sampling.frequency_penalty:
@@ -73,7 +66,8 @@ class Generation:
                 logits[seen] -= sampling.presence_penalty + sampling.frequency_penalty * count
         if len(generated) < sampling.min_tokens:
             logits[list(self._ends)] = -torch.inf
-        logits = self._processors(torch.tensor([self._ids]), logits[None])[0]
+        if self._processors:
+            logits = self._processors(torch.tensor([self.ids]), logits[None])[0]
         if sampling.temperature < _GREEDY_BELOW:
             return int(logits.argmax())
         return int(torch.multinomial(logits.softmax(0), 1, generator=self._random))
@@ -82,7 +76,7 @@ class Generation:
         text = self._unshown + piece
         if found := [at for stop in self._stops if (at := text.find(stop)) >= 0]:
             return text[: min(found)], "stop"
-        if token in self._ends or len(self._ids) - self._prompt_length >= self._limit:
+        if token in self._ends or len(self.ids) - self._prompt_length >= self._limit:
             return text, "stop" if token in self._ends else "length"
         forming = (at for at in range(len(text)) if any(stop.startswith(text[at:]) for stop in self._stops))
         shown = next(forming, len(text))
