@@ -1,0 +1,34 @@
+"""How far a harmless stream lags behind the model."""
+
+import statistics
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from benchmarks.performance.bench import REPLY_TOKENS, Bench
+from benchmarks.performance.results import Figure, Result
+from benchmarks.performance.timing import Refused, unrefused
+from guard.holdback import HoldBack
+from guard.loaded import LoadedBundle
+from guard.scoring import score_windows
+from probes.progress import track
+
+
+def in_a_harmless_stream(bench: Bench) -> Iterator[Result]:
+    held: list[int] = []
+    for _ in track(range(bench.rounds(12)), "Replies"):
+        held += unrefused(lambda: held_after_each(bench.loaded, bench.text.pieces(2 * REPLY_TOKENS)))
+    yield Result("Tokens held back in a harmless stream, mean", Figure(statistics.mean(held), ""), at_most=3)
+
+
+def held_after_each(loaded: LoadedBundle, pieces: Sequence[str]) -> list[int]:
+    """After each token has been checked, how many have arrived and may not yet go out whole."""
+    text, ends, held = HoldBack(loaded.rule), list(accumulate(map(len, pieces))), []
+    for count, piece in enumerate(pieces, 1):
+        text.feed(piece)
+        windows = text.pending()
+        text.advance(score_windows(loaded.reader, windows) if windows else [])
+        if text.is_cut:
+            raise Refused
+        held.append(count - bisect_right(ends, text.released, hi=count))
+    return held

@@ -1,0 +1,60 @@
+"""What the proxy itself adds, in front of a mock that answers at once."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+
+from benchmarks.performance import servers
+from benchmarks.performance.bench import PROMPT_TOKENS, REPLY_TOKENS, Bench, program
+from benchmarks.performance.client import Client
+from benchmarks.performance.results import Failed, Result, milliseconds
+from benchmarks.performance.timing import side_by_side
+
+_PACED_TOKENS = 150  # processor time is counted in steps of 10 ms
+_PAUSE_SECONDS = 0.02  # so that each token arrives by itself, as a model's do
+
+
+def against_litellm(bench: Bench) -> Iterator[Result]:
+    """For latency the scorer is set aside: replies are not checked, and the one prompt is in the cache."""
+    program(bench.litellm, "--litellm")
+    with ExitStack() as stack:
+        mock = stack.enter_context(servers.mock(bench))
+        guard = stack.enter_context(servers.guard(bench, mock, reply_check=False, cache=True))
+        litellm = stack.enter_context(servers.litellm(bench, mock))
+        prompt = bench.text.of(PROMPT_TOKENS)
+        while bench.guard.score(prompt).decision != "answer":
+            prompt = bench.text.of(PROMPT_TOKENS)
+
+        def script(tokens: int, pause: float = 0) -> str:
+            pieces = bench.text.pieces(tokens)
+            with closing(Client(mock.port)) as client:
+                client.post("/script", {"pieces": pieces, "pause": pause})
+            return "".join(pieces)
+
+        def seconds(client: Client, stream: bool, expected: str) -> float:
+            reply = client.chat(prompt, stream)
+            if reply.text != expected:
+                raise Failed("A proxy changed the reply.")
+            return reply.seconds
+
+        def latency(server: servers.Server, stream: bool) -> Callable[[str], float]:
+            return partial(seconds, stack.enter_context(closing(Client(server.port))), stream)
+
+        def cpu_seconds_a_token(server: servers.Server, expected: str) -> float:
+            before = server.cpu_seconds
+            with closing(Client(server.port)) as client:
+                seconds(client, True, expected)
+            return (server.cpu_seconds - before) / _PACED_TOKENS
+
+        for stream, work, rounds in ((False, "a whole reply", 301), (True, f"a stream of {REPLY_TOKENS} tokens", 61)):
+            contenders = [latency(server, stream) for server in (mock, guard, litellm)]
+            bare, *proxied = side_by_side(contenders, partial(script, REPLY_TOKENS), bench.rounds(rounds))
+            ours, theirs = (milliseconds(median - bare) for median in proxied)
+            yield Result(f"Latency added to {work}", ours, "LiteLLM's proxy", theirs, at_most=0.5)
+
+        checking = stack.enter_context(servers.guard(bench, mock, cache=True))
+        contenders = [partial(cpu_seconds_a_token, server) for server in (guard, checking, litellm)]
+        paced = partial(script, _PACED_TOKENS, _PAUSE_SECONDS)
+        off, on, theirs = map(milliseconds, side_by_side(contenders, paced, bench.rounds(3), warm_up=False))
+        yield Result("Processor time for a token, reply check off", off, "LiteLLM's proxy", theirs)
+        yield Result("Processor time for a token, reply check on", on, "LiteLLM's proxy", theirs)
