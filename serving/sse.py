@@ -7,11 +7,12 @@ from serving.errors import Json, malformed_reply
 
 DONE = b"data: [DONE]\n\n"
 MAX_EVENT_BYTES = 64 << 20
+_COMPACT = json.JSONEncoder(separators=(",", ":"))  # `json.dumps` would build one for each token
 
 
 def encode(event: Json, named: bool) -> bytes:
     name = f"event: {event['type']}\n" if named else ""
-    return f"{name}data: {json.dumps(event, separators=(',', ':'))}\n\n".encode()
+    return f"{name}data: {_COMPACT.encode(event)}\n\n".encode()
 
 
 class EventParser:

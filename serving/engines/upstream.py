@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-import httpx
+import aiohttp
+from aiohttp.http import HttpProcessingError
+from yarl import URL
 
 from guard.bundle import Bundle
 from probes.errors import UserError
@@ -23,14 +25,10 @@ _CALLERS_FAULT = (400, 413, 422, 429)
 
 class Upstream:
     def __init__(self, url: str, timeout: float, key: str | None = None, model: str | None = None) -> None:
-        self._client = httpx.AsyncClient(
-            base_url=_checked_url(url),
-            headers={"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {}),
-            timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS),
-            # Servers close idle connections after five seconds; reusing one at that moment would fail a request.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=2),
-            trust_env=False,
-        )
+        self._url, self._headers = _checked_url(url), {"content-type": "application/json"}
+        if key and self._url.user is None:  # credentials in the URL take the key's place
+            self._headers["authorization"] = f"Bearer {key}"
+        self._session: aiohttp.ClientSession | None = None  # made on first use, since it needs a running loop
         self._timeout, self._wanted, self._name = timeout, model, model or DEFAULT_NAME
         self._cards: list[Any] | None = None  # the models as last checked; None until they are
         self._checking = asyncio.Lock()
@@ -63,62 +61,71 @@ class Upstream:
     async def stream(self, path: str, body: Json) -> Events:
         parser = EventParser()
         async with self._post(path, body) as response:
-            chunks, events = response.aiter_bytes(), list[bytes]()
             while True:
                 # Keep-alive comments do not count as progress, or a stuck server could hold a request for ever.
                 async with self._patience():
-                    while not events:
-                        if (chunk := await anext(chunks, None)) is None:
+                    while not (events := parser.feed(chunk := await response.content.readany())):
+                        if not chunk:
                             return
-                        events = parser.feed(chunk)
-                if (data := events.pop(0)).strip() == b"[DONE]":
-                    return
-                yield _parsed(data)
+                for data in events:
+                    if data.strip() == b"[DONE]":
+                        return
+                    yield _parsed(data)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        if self._session:
+            await self._session.close()
+
+    async def _send(self, method: str, path: str, data: bytes | None = None) -> aiohttp.ClientResponse:
+        self._session = self._session or aiohttp.ClientSession(
+            headers=self._headers,
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
+            # Servers close idle connections after five seconds; reusing one at that moment would fail a request.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        return await self._session.request(method, self._url / path.lstrip("/"), data=data, allow_redirects=False)
 
     @asynccontextmanager
-    async def _post(self, path: str, body: Json) -> AsyncIterator[httpx.Response]:
+    async def _post(self, path: str, body: Json) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._cards is None:
             try:
                 await self._check(self._bundle)
             except UserError as error:
                 log.error("%s", error)
                 raise EngineError("weights", "The model server does not serve the guarded model.") from None
-        request = self._client.build_request("POST", path, content=json.dumps(body | {"model": self._name}))
         async with self._patience():
-            response = await self._client.send(request, stream=True)
+            response = await self._send("POST", path, json.dumps(body | {"model": self._name}).encode())
         try:
-            if response.status_code != 200:
+            if response.status != 200:
                 async with self._patience():
-                    raise _status_error(response.status_code, await _read(response))
+                    raise _status_error(response.status, await _read(response))
             yield response
         finally:
-            await response.aclose()
+            response.close()  # a connection whose reply was read to its end is already back in the pool
 
     @asynccontextmanager
     async def _patience(self, seconds: float | None = None) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(seconds or self._timeout):
                 yield
-        except TimeoutError:
-            raise EngineError("timeout", "The model server did not answer in time.") from None
-        except httpx.HTTPError as error:
+        except (aiohttp.ClientError, HttpProcessingError) as error:
             self._cards = None  # it may come back with other weights
-            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 raise EngineError("unreachable", "The model server cannot be reached.") from None
             raise EngineError("broken", "The connection to the model server broke.") from None
+        except TimeoutError:
+            raise EngineError("timeout", "The model server did not answer in time.") from None
 
     async def _check(self, bundle: Bundle, force: bool = False) -> None:
-        async with self._patience(min(self._timeout, _CONNECT_SECONDS)):
-            response = await self._client.get("/models")
-        if response.status_code in (401, 403):
+        async with self._patience(min(self._timeout, _CONNECT_SECONDS)), await self._send("GET", "/models") as response:
+            data = await _read(response)
+        if response.status in (401, 403):
             raise UserError("The upstream refuses our key. Give the right one with --upstream-key.")
-        if response.status_code not in (200, 404, 405):
+        if response.status not in (200, 404, 405):
             raise _status_error(503, b"")
         with reading_reply():
-            listed = _parsed(response.content)["data"] if response.status_code == 200 else []
+            listed = _parsed(data)["data"] if response.status == 200 else []
             cards = [{"id": str(card["id"]), "root": card.get("root"), "parent": card.get("parent")} for card in listed]
         async with self._checking:
             if force or cards != self._cards:
@@ -143,19 +150,19 @@ class Upstream:
         return str(unknown[0]) if unknown else self._name
 
 
-def _checked_url(url: str) -> str:
+def _checked_url(url: str) -> URL:
     try:
-        parsed = httpx.URL(url)
-    except httpx.InvalidURL:
-        parsed = httpx.URL("")
+        parsed = URL(url)
+    except ValueError:
+        parsed = URL()
     if parsed.scheme not in ("http", "https") or not parsed.host or not parsed.path.rstrip("/").endswith("/v1"):
         raise UserError("--upstream takes a base URL that ends in /v1, such as http://127.0.0.1:8001/v1.")
-    return url
+    return parsed
 
 
-async def _read(response: httpx.Response) -> bytes:
+async def _read(response: aiohttp.ClientResponse) -> bytes:
     data = bytearray()
-    async for chunk in response.aiter_bytes():
+    async for chunk in response.content.iter_any():
         data += chunk
         if len(data) > MAX_EVENT_BYTES:
             raise malformed_reply()
