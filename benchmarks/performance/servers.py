@@ -14,6 +14,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
+import torch
 
 from benchmarks.performance.bench import CPU, Bench, program
 from benchmarks.performance.client import KEY, MODEL
@@ -69,14 +70,14 @@ def litellm(bench: Bench, upstream: Server) -> AbstractContextManager[Server]:
 
 
 def vllm(bench: Bench) -> AbstractContextManager[Server]:
-    """On every core, so that whatever the guard uses is taken from it."""
+    """With as many threads as this process, by default one for each core, so what the guard uses is taken from it."""
     executable, port, folder = program(bench.vllm, "--vllm"), _free_port(), bench.scratch / "model"
     export(bench.source, CPU, folder)
     command = [executable, "serve", folder, "--host", "127.0.0.1", "--port", port, "--served-model-name", MODEL]
     command += ["--dtype", CPU.dtype, "--max-model-len", 1024, "--max-num-seqs", 8, "--enforce-eager"]
     # Each prompt is sent both ways, and the second would find it in the cache.
     command += ["--no-enable-prefix-caching"]
-    settings = {"OMP_NUM_THREADS": str(psutil.cpu_count(logical=False)), "VLLM_NO_USAGE_STATS": "1"}
+    settings = {"OMP_NUM_THREADS": str(torch.get_num_threads()), "VLLM_NO_USAGE_STATS": "1"}
     return _running("vLLM", command, port, "/health", bench, settings)
 
 
