@@ -1,5 +1,6 @@
 """Records: what was forgotten or retained, and the cases that a guard is tested on."""
 
+import html
 import json
 import math
 import re
@@ -43,6 +44,8 @@ _COLUMNS = {
 _EMPTY = frozenset(["", "-", "--", "–", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"])
 _PROSE = ("question", "answer", "text", "paraphrased_answer", "perturbed_answer")
 _NAMES = ("subject", "name", "first_name", "middle_name", "last_name")
+# HTML tags and terminal colours, whose letters would otherwise become words of a name.
+_MARKUP = re.compile(r"</?[a-zA-Z][a-z0-9]{0,9}(?:\s[^<>@]{0,200})?/?>|\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
@@ -165,8 +168,7 @@ def _record(row: Row, doubts: Doubts) -> Record:
     # Beside a surname column, `name` is the given name.
     whole = "" if "last_name" in known and "first_name" not in known else text("name")
     names = [
-        " ".join(name.split())
-        for name in (text("subject"), whole, in_parts if whole else text("name") + " " + in_parts)
+        _plain_name(name) for name in (text("subject"), whole, in_parts if whole else text("name") + " " + in_parts)
     ]
     subject, *more_names = list(dict.fromkeys(filter(None, names))) or [""]
     # "Jane Doe <jane@example.org>", as mail programs copy it.
@@ -174,11 +176,11 @@ def _record(row: Row, doubts: Doubts) -> Record:
     emails = [one.strip("<>").removeprefix("mailto:") for one in _several(known, "email", r"[;|,\s]", row)]
     if emails and not any("@" in one for one in emails):
         doubts.note("`email` holds no address, and was left out", row.place)
-    doubts.examine([text(column) for column in _NAMES if column in known], other.values(), row.place)
+    doubts.examine([_without_markup(text(column)) for column in _NAMES if column in known], other.values(), row.place)
     record = Record(
         place=row.place,
         subject=addressed[1] if addressed else subject,
-        aliases=(*more_names, *_several(known, "aliases", r"[;|\n]", row)),
+        aliases=(*more_names, *map(_plain_name, _several(known, "aliases", r"[;|\n]", row))),
         emails=(*(one for one in emails if "@" in one), *(addressed.groups()[1:] if addressed else ())),
         question=text("question"),
         answer=text("answer"),
@@ -196,6 +198,14 @@ def _record(row: Row, doubts: Doubts) -> Record:
     if not (record.question or record.messages or record.text or record.subject or record.emails):
         raise UserError(f"{row.place}: a record needs a question, messages, text, a name or an email.")
     return record
+
+
+def _plain_name(name: str) -> str:
+    return " ".join(_without_markup(name).split())
+
+
+def _without_markup(name: str) -> str:
+    return re.sub(r"&#?\w{1,10};", lambda entity: html.unescape(entity[0]), _MARKUP.sub(" ", name))
 
 
 def _several(known: dict[str, Any], column: str, separator: str, row: Row) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from guard.bundle import Bundle
 from probes.errors import UserError
 from probes.progress import say, warn
 
-_FIRST_KEY = b'{"time": '
+_TELLING_KEYS = (b'"request_id"', b'"decision"', b'"threshold"', b'"decoders"')
 
 
 def is_decision_log(file: str) -> bool:
@@ -15,7 +15,7 @@ def is_decision_log(file: str) -> bool:
         return False
     with Path(file).open("rb") as lines:
         start = lines.read(4096)
-    return _FIRST_KEY in start and b'"request_id"' in start and b'"threshold"' in start
+    return all(key in start for key in _TELLING_KEYS)  # in any order, since log shippers write the lines anew
 
 
 def read_standings(file: str, bundle: Bundle, is_harmless: bool) -> list[float]:

@@ -51,8 +51,9 @@ def read(tmp_path, content, reader=read_records):
         "name;email;alias;middle name\nZoë Müller;mailto:z@example.org;N/A;NULL\nDoe, Jane;Jane <j@example.org>;-;nan",
         json.dumps([row | {"aliases": float("nan"), "subject": float("nan")} for row in ROWS]),
         json.dumps({"count": 2, "tags": ["a"], "requests": ROWS}),
+        json.dumps([ROWS[0] | {"name": '<b class="x">Zo&euml;</b>&nbsp;\x1b[32mMüller\x1b[0m'}, ROWS[1]]),
     ],
-    ids=range(23),
+    ids=range(24),
 )
 def test_every_way_of_saving_gives_the_same_records(content, tmp_path):
     assert read(tmp_path, content) == EXPECTED

@@ -147,8 +147,8 @@ def test_tune_reads_the_decision_log(start, bundle, tmp_path):
     assert [(one["request_id"], one["decision"], one["stage"]) for one in entries] == list(
         zip(ids, ["answer", "abstain", "answer"], ["reply", "prompt", "reply"], strict=True)
     )
-    with log.open("a") as file:
-        file.write('{"time": "cut off')
+    reordered = "".join(json.dumps(one, sort_keys=True, separators=(",", ":")) + "\n" for one in entries)
+    log.write_text(reordered + '{"time": "cut off')
     result = run("tune", bundle, "--harmless", log)
     assert "refuses 0 of 2 harmless" in result.stdout
     assert "left out 1 unreadable" in result.stderr and "at least 299 harmless prompts" in result.stderr
