@@ -29,6 +29,13 @@ def generated_texts(response: Json) -> list[str]:
     return whole_texts([response.get(key) for key in _GENERATED])
 
 
+def _can_be_closed(event: Json) -> bool:
+    """Whether the fields that a cut stream's ending is built from have their types."""
+    kinds = {"output_index": int, "content_index": int, "item": dict, "part": dict}
+    is_typed = all(isinstance(event[key], kind) for key, kind in kinds.items() if key in event)
+    return is_typed and isinstance(event.get("item", {}).get("content") or [], list)
+
+
 class ResponseStream:
     def __init__(self, body: Json) -> None:
         self._builder = ResponseBuilder(body)
@@ -40,7 +47,7 @@ class ResponseStream:
 
     def read(self, event: Json) -> EventText:
         kind = event.get("type")
-        if not isinstance(kind, str) or not kind.isprintable():
+        if not isinstance(kind, str) or not kind.isprintable() or not _can_be_closed(event):
             raise malformed_reply()
         self.is_complete |= kind in _LAST_EVENTS
         self._place(kind, event)

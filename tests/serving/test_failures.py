@@ -119,6 +119,13 @@ def test_a_stream_that_breaks_ends_with_an_error_and_keeps_what_it_held(ending, 
     assert guard.metric("upstream_errors_total") == 1
 
 
+@pytest.mark.parametrize("odd", [{"output_index": "a"}, {"item": []}, {"item": {"content": 1}}])
+def test_a_response_event_of_the_wrong_shape_is_the_upstreams_fault(odd, guard, mock):
+    delta = {"type": "response.output_text.delta", "item_id": "m", "delta": f"{NAME} is"}
+    mock.script = [{"type": "response.output_item.added", "item": {}} | odd, 0.05, delta]
+    assert guard.post("responses", input=OK, stream=True).json()["error"]["code"] == "upstream_broken"
+
+
 def test_a_complaint_that_quotes_the_reply_is_checked_like_one(guard, mock):
     mock.status, mock.script = 400, {"error": {"message": f'Invalid JSON: input_value=\'{{"who": "{NAME}\''}}
     response = guard.chat(OK, tool_choice="required")
