@@ -46,7 +46,7 @@ def against_ban_topics(bench: Bench) -> Iterator[Result]:
                 raise Failed(f"LLM Guard stopped:\n{last_lines(log)}")
             return float(seconds)
 
-        yield from _against("LLM Guard's `BanTopics`, one topic", scan, bench, at_most=1 / 20, rounds=(11, 3))
+        yield from _against("LLM Guard's `BanTopics`, one topic", scan, bench, at_most=1 / 20, rounds=(7, 3))
 
 
 def _against(

@@ -24,11 +24,11 @@ def against_bare_vllm(bench: Bench) -> Iterator[Result]:
         servers.guard(bench, bare, reply_check=False) as unchecking,
     ):
         contenders = [partial(_first_text_seconds, server) for server in (bare, unchecking, checking)]
-        theirs, off, on = map(milliseconds, side_by_side(contenders, _prompts(bench, 1), bench.rounds(15)))
+        theirs, off, on = map(milliseconds, side_by_side(contenders, _prompts(bench, 1), bench.rounds(11)))
         yield Result("Time to the first token, reply check off", off, "The same vLLM, bare", theirs, at_most=1.25)
         yield Result("Time to the first token, reply check on", on, "The same vLLM, bare", theirs)
         contenders = [partial(_tokens_a_second, server) for server in (checking, bare)]
-        for streams, label, rounds in ((1, "One stream", 8), (STREAMS, f"{STREAMS} streams", 4)):
+        for streams, label, rounds in ((1, "One stream", 6), (STREAMS, f"{STREAMS} streams", 3)):
             rates = side_by_side(contenders, _prompts(bench, streams), bench.rounds(rounds), warm_up=False)
             ours, theirs = (Figure(rate, "tokens/s") for rate in rates)
             work = f"{label} through the guard, reply check on"

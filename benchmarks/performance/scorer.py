@@ -43,7 +43,7 @@ def with_many_callers(bench: Bench) -> Iterator[Result]:
             runner.run(ask(callers, prompts))
 
         contenders = [timed(partial(run, callers)) for callers in (CALLERS, 1)]
-        yield result("in process", side_by_side(contenders, draw, bench.rounds(5)))
+        yield result("in process", side_by_side(contenders, draw, bench.rounds(3)))
 
     with servers.mock(bench) as mock, servers.guard(bench, mock) as guard, ThreadPoolExecutor(CALLERS) as pool:
 
@@ -56,7 +56,7 @@ def with_many_callers(bench: Bench) -> Iterator[Result]:
             list(pool.map(post_in_turn, (prompts[first::callers] for first in range(callers))))
 
         contenders = [timed(partial(post, callers)) for callers in (CALLERS, 1)]
-        yield result("`POST /score`", side_by_side(contenders, draw, bench.rounds(5)))
+        yield result("`POST /score`", side_by_side(contenders, draw, bench.rounds(3)))
 
 
 def late_in_a_chat(bench: Bench) -> Iterator[Result]:

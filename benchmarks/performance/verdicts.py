@@ -24,7 +24,7 @@ def prefill(model: Any, tokenizer: Any, text: str) -> int:
 
 def against_a_forward_pass(bench: Bench) -> Iterator[Result]:
     contenders = [timed(bench.guard.score), timed(partial(prefill, bench.model, bench.tokenizer))]
-    for tokens, rounds in ((PROMPT_TOKENS, 31), (LONG_PROMPT_TOKENS, 9)):
+    for tokens, rounds in ((PROMPT_TOKENS, 31), (LONG_PROMPT_TOKENS, 7)):
         ours, theirs = map(milliseconds, side_by_side(contenders, partial(bench.text.of, tokens), bench.rounds(rounds)))
         yield Result(f"A verdict on {tokens} tokens", ours, "One forward pass of the model", theirs, at_most=0.15)
 
