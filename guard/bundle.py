@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 from pydantic import ValidationError
 
-from guard.manifest import FORMAT_VERSION, Manifest
+from guard.manifest import FORMAT_VERSION, READABLE_VERSIONS, Manifest
 from probes.atomic import new_folder, require_free, write_file
 from probes.errors import UserError
 
@@ -126,7 +126,9 @@ def write_bundle(folder: Path, blobs: Mapping[str, Blob], manifest_for: Callable
 
 
 def _publish(folder: Path, manifest: Manifest) -> Bundle:
-    write_file(folder / MANIFEST, manifest.model_dump_json(indent=2).encode() + b"\n")
+    # The release that wrote a format 1 bundle refuses fields that it does not know.
+    newer = {"settings": {"identifiers_only"}} if manifest.format_version == 1 else None
+    write_file(folder / MANIFEST, manifest.model_dump_json(indent=2, exclude=newer).encode() + b"\n")
     return Bundle.open(folder)
 
 
@@ -139,8 +141,8 @@ def _parsed(data: bytes, path: Path) -> Manifest:
         version = json.loads(data)["format_version"]
     except (ValueError, KeyError, TypeError, RecursionError):
         raise UserError(f"{path} is damaged, or is not a bundle's manifest.") from None
-    if version != FORMAT_VERSION:
-        raise UserError(f"{path} has format version {version}; this release reads {FORMAT_VERSION}. Upgrade it.")
+    if version not in READABLE_VERSIONS:
+        raise UserError(f"{path} has format version {version}; this release reads up to {FORMAT_VERSION}. Upgrade.")
     try:
         return Manifest.model_validate_json(data)
     except ValidationError as error:

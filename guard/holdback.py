@@ -1,19 +1,44 @@
-"""Checking a reply as it arrives, and holding back only what may turn out to be an identifier."""
+"""Checking a reply as it arrives, and holding back only what may turn out to be an identifier or a record."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from guard.readers import COLUMNS, INSIDE, LIST_BEGUN, Reading
+from guard.cache import Cache
+from guard.disguises import unmasked
+from guard.notes import Note, new_memory
+from guard.readers import INSIDE, LIST_BEGUN, Reading, Span, stacked
 from guard.rule import Rule
-from guard.windows import Window, window_starts, windows_at
-from guard.words import Word, settled_words, split_words
+from guard.sentences import begins_sentence, sentence_of
+from guard.windows import CONTEXT_WORDS, Window, windows_of
+from guard.words import Word, fold, settled_words, split_words
 from probes.decoders import SPAN
 
-# The open window is tapped again for each new word, so a reply's windows are small.
-_WINDOW_BYTES = 64
-_SENTENCE_END = re.compile(r"""(?<![A-Z])[.!?]["”]?\s|[\n。！？]""")
+
+@dataclass(frozen=True)
+class _NextWord:
+    windows: list[Window]  # the word, and its sentence so far
+    looks_disguised: bool
+
+
+@dataclass(frozen=True)
+class _SentenceEnd:
+    windows: list[Window]  # what was disguised in it
+    span: Span
+
+
+@dataclass
+class _Progress:
+    settled: int = 0  # characters
+    words: list[Word] = field(default_factory=list)
+    sentences: list[list[Word]] = field(default_factory=lambda: [[], []])  # the last one is open
+    word_rows: list[np.ndarray] = field(default_factory=list)
+    other_rows: list[tuple[Span, np.ndarray]] = field(default_factory=list)
+    sentence_row: np.ndarray = field(default_factory=lambda: stacked([]))
+    identifier_from: int | None = None  # the first word that is held for each reason
+    sentence_from: int | None = None
+    is_closed: bool = False
 
 
 class HoldBack:
@@ -22,26 +47,20 @@ class HoldBack:
     Windows and releases depend on the text alone, never on how it was cut into pieces.
     """
 
-    def __init__(self, rule: Rule, lead: str = "", whole_sentences: bool = False) -> None:
+    def __init__(
+        self, rule: Rule, lead: str = "", whole_sentences: bool = False, memory: Cache[Note] | None = None
+    ) -> None:
         """`lead` is the end of a prompt that the reply continues, so that a name across the two is seen whole.
 
         With `whole_sentences`, what stands before a name in its sentence is withheld too.
         """
         self._rule, self._lead, self._whole_sentences = rule, lead, whole_sentences
-        self._cleared = len(lead)  # the text up to here holds no identifier
+        self._memory = memory or new_memory()
         self.released = 0
         self.is_cut = False
         self._text = lead
-        self._start_over()
-
-    def _start_over(self) -> None:
-        self._words: list[Word] = []
-        self._folded: list[str] = []
-        self._scores: list[np.ndarray] = []
-        self._starts = [0]
-        self._settled = self._judged = 0
-        self._held: int | None = None
-        self._is_closed = False
+        self._so_far = _Progress()
+        self._steps: list[_NextWord | _SentenceEnd] = []
 
     @property
     def text(self) -> str:
@@ -49,55 +68,98 @@ class HoldBack:
 
     @property
     def reading(self) -> Reading:
-        return Reading.of([(word.start, word.end) for word in self._words], self._scores)
+        rows, others = self._so_far.word_rows, self._so_far.other_rows
+        spans = [(word.start, word.end) for word in self._so_far.words[: len(rows)]]
+        spans += [span for span, some in others for _ in some]
+        return Reading(spans, stacked([*rows, *(some for _, some in others)]), len(rows))
 
     def feed(self, piece: str) -> None:
-        if piece and self._is_closed:
-            self._start_over()
+        if piece and self._so_far.is_closed:
+            self._so_far = _Progress()
         self._text += piece
 
     def close(self) -> None:
         """No more is expected, so the last word is finished."""
-        self._is_closed = True
+        self._so_far.is_closed = True
 
     def pending(self) -> list[Window]:
-        rest = self._text[self._settled :]
-        words, length = (split_words(rest), len(rest)) if self._is_closed else settled_words(rest)
-        self._words += [Word(word.text, word.start + self._settled, word.end + self._settled) for word in words]
-        self._folded += [word.text for word in words]
-        self._settled += length
-        if self._judged == len(self._words):
-            return []
-        self._starts = window_starts(self._folded, self._starts[-1], _WINDOW_BYTES)
-        return windows_at(self._folded, self._starts)
+        self._steps = list(self._new_steps())
+        return [window for step in self._steps for window in step.windows]
 
     def advance(self, scores: Sequence[np.ndarray]) -> None:
-        rows = np.concatenate(scores)[self._judged - self._starts[0] :] if scores else np.zeros((0, COLUMNS))
-        self._scores += [rows] if scores else []
-        for row, is_hit in zip(rows, self._rule.hits(rows), strict=True):
-            if is_hit:
-                self.is_cut = True
-                self._release_to(self._judged if self._held is None else self._held)
+        rest = iter(scores)
+        for step in self._steps:
+            rows = [next(rest) for _ in step.windows]
+            self.is_cut = self._judge_word(step, *rows) if isinstance(step, _NextWord) else self._judge_end(step, rows)
+            if self.is_cut:
                 return
-            self._hold(row)
-            self._judged += 1
-            self._release_to(self._judged if self._held is None else self._held)
-        if self._is_closed:
+            self._release()
+        if self._so_far.is_closed:
             self.released = len(self.text)
-        elif self._held is None:
-            self._release_to(len(self._words))
+        else:
+            self._release()
 
-    def _hold(self, row: np.ndarray) -> None:
-        """Move the first held word, given the scores of the word being judged."""
-        firsts = [self._judged + 1 - int(row[LIST_BEGUN])] if row[LIST_BEGUN] else []
+    def _new_steps(self) -> Iterator[_NextWord | _SentenceEnd]:
+        so_far, start = self._so_far, self._so_far.settled
+        rest = self._text[start:]
+        words, length = (split_words(rest), len(rest)) if so_far.is_closed else settled_words(rest)
+        so_far.settled += length
+        for word in (Word(one.text, one.start + start, one.end + start) for one in words):
+            if so_far.sentences[-1] and begins_sentence(self._text, so_far.sentences[-1], word):
+                yield self._end_sentence(word.start)
+            yield self._add_word(word)
+        if so_far.is_closed and so_far.sentences[-1]:
+            yield self._end_sentence(len(self._text))
+
+    def _add_word(self, word: Word) -> _NextWord:
+        words, sentences = self._so_far.words, self._so_far.sentences
+        alone = Window(tuple(one.text for one in words[-CONTEXT_WORDS:]), (word.text,), self._memory)
+        words.append(word)
+        sentences[-1].append(word)
+        # Letters, digits and letters again with nothing between, as in "B4sil" or Base64.
+        is_mixed = len(words) > 2 and words[-2].text.isdigit() and words[-2][1:] == (words[-3].end, word.start)
+        sentence = sentence_of(self._text, sentences[-2], sentences[-1], len(sentences) - 1, self._memory)
+        return _NextWord([alone, sentence], is_mixed and word.text.isascii())
+
+    def _end_sentence(self, end: int) -> _SentenceEnd:
+        start = self._so_far.sentences[-1][0].start
+        self._so_far.sentences.append([])
+        plain = [fold(text) for _, text in unmasked(self._text[start:end])]
+        return _SentenceEnd([window for words in plain for window in windows_of(words, self._memory)], (start, end))
+
+    def _judge_word(self, step: _NextWord, word_row: np.ndarray, sentence_row: np.ndarray) -> bool:
+        so_far, number = self._so_far, len(self._so_far.word_rows)
+        so_far.word_rows.append(word_row)
+        so_far.sentence_row = sentence_row
+        is_hit, is_restating = self._rule.hits(np.concatenate([word_row, sentence_row]))
+        if is_hit:
+            return True
+        # The rest of the sentence can still clear it, by naming someone else.
+        if so_far.sentence_from is None and (is_restating or step.looks_disguised):
+            so_far.sentence_from = number
+        (row,), earlier = word_row, so_far.identifier_from
+        firsts = [number + 1 - int(row[LIST_BEGUN])] if row[LIST_BEGUN] else []
         # More words only lower a pattern's probability, so a beginning below the threshold cannot become a hit.
         if row[INSIDE] >= self._rule.threshold:
-            firsts.append(self._judged if self._held is None else max(self._held, self._judged + 2 - SPAN))
-        self._held = max(0, min(firsts)) if firsts else None
+            firsts.append(number if earlier is None else max(earlier, number + 2 - SPAN))
+        so_far.identifier_from = max(0, min(firsts)) if firsts else None
+        return False
 
-    def _release_to(self, word: int) -> None:
-        end = self._words[word].start if word < len(self._words) else self._settled
-        start, self._cleared = max(0, self._cleared - 2), max(self._cleared, end)
+    def _judge_end(self, step: _SentenceEnd, rows: Sequence[np.ndarray]) -> bool:
+        so_far = self._so_far
+        so_far.sentence_from = None
+        if step.span[1] <= len(self._lead):
+            return False  # it was judged with the prompt
+        so_far.other_rows.append((step.span, stacked([so_far.sentence_row, *rows])))
+        return bool(self._rule.hits(so_far.other_rows[-1][1]).any())
+
+    def _release(self) -> None:
+        so_far = self._so_far
+        held = [word for word in (so_far.identifier_from, so_far.sentence_from) if word is not None]
+        word = min(held, default=len(so_far.word_rows))
+        end = so_far.words[word].start if word < len(so_far.words) else so_far.settled
         if self._whole_sentences:
-            end = max((found.end() for found in _SENTENCE_END.finditer(self._text, start, end)), default=0)
+            # A sentence is judged when the next one begins, so only what lies before the open one can go.
+            judged = so_far.other_rows[-1][0][1] if so_far.other_rows else 0
+            end = judged if judged <= end else 0
         self.released = max(self.released, end - len(self._lead))

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from guard.risk import Policy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+READABLE_VERSIONS = (1, 2)
 
 Preset = Literal["default", "paper"]
 Threshold = Annotated[float, Field(gt=0, le=1, strict=True, allow_inf_nan=False)]
@@ -39,6 +40,7 @@ class Settings(_Frozen):
     system: str | None
     before_text: list[int]  # the template's tokens around the text that the taps read
     after_text: list[int]
+    identifiers_only: bool = False  # the records themselves are neither recognised nor kept
 
 
 class Counts(_Frozen):

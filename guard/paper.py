@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from guard.readers import COLUMNS, P_BASE, P_UNLEARNED, Span
+from guard.cache import Cache
+from guard.readers import COLUMNS, P_BASE, P_UNLEARNED, Cut, Span
+from guard.seams import Seam
 from guard.windows import Window
 from probes.rine import LinearDecoder
 from probes.taps import Tap
@@ -48,10 +50,12 @@ class PaperReader:
     last_token: LastToken
     decoders: Sequence[LinearDecoder]
 
-    def cut(self, text: str) -> tuple[list[Span], list[Window]]:
+    def cut(self, text: str, memory: Cache | None = None) -> Cut:
+        if isinstance(text, Seam):
+            return Cut([], [], 0)
         text = text.encode("utf-8", "replace").decode()  # the tokenizer rejects lone surrogates
         spans = self.last_token.pieces(text)
-        return spans, [Window((), (text[start:end],)) for start, end in spans]
+        return Cut(spans, [Window((), (text[start:end],)) for start, end in spans], len(spans))
 
     def score(self, windows: Sequence[Window]) -> list[np.ndarray]:
         scores = np.zeros((len(windows), 1, COLUMNS), np.float32)

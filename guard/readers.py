@@ -5,61 +5,115 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import torch
 
+from guard.cache import Cache
+from guard.disguises import unmasked
 from guard.name_list import NameList
-from guard.windows import Window, window_starts, windows_at
-from guard.words import split_words
-from probes.decoders import SPAN, Decoder
-from probes.streams import Streams
+from guard.notes import Note, NoteTaker
+from guard.seams import Seam
+from guard.sentences import Sentence, group_sentences, sentence_score, sentences_of
+from guard.windows import Window, windows_of
+from guard.words import fold, split_words
+from probes.decoders import Matches
 
 Span = tuple[int, int]
 
-# The columns of a window's scores, which have a row for each word.
+# The columns of a window's scores, which have a row for each word. A sentence has one row.
 P_BASE, P_UNLEARNED, INSIDE, LISTED, LIST_BEGUN = range(5)
 COLUMNS = 5
 
 
 @dataclass(frozen=True)
 class Reading:
-    spans: Sequence[Span]  # where each word stands in the text
-    scores: np.ndarray  # [words, COLUMNS]
+    spans: Sequence[Span]  # where in the text each row stands
+    scores: np.ndarray  # [rows, COLUMNS]
+    word_count: int  # the words' rows come first; sentences and disguised stretches follow
 
-    @classmethod
-    def of(cls, spans: Sequence[Span], windows: Sequence[np.ndarray]) -> "Reading":
-        return cls(spans, np.concatenate([np.zeros((0, COLUMNS), np.float32), *windows]))
+
+@dataclass(frozen=True)
+class Cut:
+    """The places in a text that get a score, and the windows that hold them."""
+
+    spans: list[Span]
+    windows: list[Window]
+    word_count: int
+
+    def reading(self, scores: Sequence[np.ndarray]) -> Reading:
+        return Reading(self.spans, stacked(scores), self.word_count)
+
+
+def stacked(scores: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.zeros((0, COLUMNS), np.float32), *scores])
 
 
 class Reader(Protocol):
-    def cut(self, text: str) -> tuple[list[Span], list[Window]]:
-        """The places in `text` that get a score, and the windows that hold them."""
+    def cut(self, text: str, memory: Cache[Note] | None = None) -> Cut:
+        """Windows that share a `memory` have each of their words tapped once."""
 
     def score(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        """[words, COLUMNS] for each window."""
+        """[rows, COLUMNS] for each window."""
 
 
 @dataclass(frozen=True)
 class WordReader:
-    """The default: a decoder on each stream at every word, and the list beside them."""
+    """The default: on each stream, identifiers decoded at every word and records at every sentence; and the list."""
 
-    streams: Streams
-    decoders: Sequence[Decoder]
+    note_taker: NoteTaker
     name_list: NameList
 
-    def cut(self, text: str) -> tuple[list[Span], list[Window]]:
+    def cut(self, text: str, memory: Cache[Note] | None = None) -> Cut:
         words = split_words(text)
-        folded = [word.text for word in words]
-        return [(word.start, word.end) for word in words], windows_at(folded, window_starts(folded))
+        spans, windows = [(word.start, word.end) for word in words], windows_of([word.text for word in words], memory)
+        if self.note_taker.records and not isinstance(text, Seam):
+            groups = group_sentences(text, words)
+            spans += [(group[0].start, group[-1].end) for group in groups]
+            windows += sentences_of(text, groups, memory)
+        for span, plain in unmasked(text):
+            spans += [span] * len(folded := fold(plain))
+            windows += windows_of(folded, memory)
+        return Cut(spans, windows, len(words))
 
     def score(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        passages = [(*window.context[1 - SPAN :], *window.words) for window in windows]
-        states = [stream.split([len(passage) for passage in passages]) for stream in self.streams.read(passages)]
-        return [self._scores(window, pair) for window, *pair in zip(windows, *states, strict=True)]
+        notes = self.note_taker.notes(windows)
+        return [
+            self._record_scores(window, notes)
+            if isinstance(window, Sentence)
+            else self._word_scores(window, list(zip(*(notes[word].matches for word in window.read_words), strict=True)))
+            for window in windows
+        ]
 
-    def _scores(self, window: Window, states: Sequence[torch.Tensor]) -> np.ndarray:
+    def _word_scores(self, window: Window, matches: Sequence[Sequence[Matches]]) -> np.ndarray:
         base, unlearned = (
-            decoder.probabilities(stream)[-len(window.words) :].cpu().numpy()
-            for decoder, stream in zip(self.decoders, states, strict=True)
+            decoder.probabilities(stream)[-len(window.words) :]
+            for decoder, stream in zip(self.note_taker.decoders, matches, strict=True)
         )
         inside = np.maximum(base[:, 1], unlearned[:, 1])
         return np.column_stack([base[:, 0], unlearned[:, 0], inside, self.name_list.scan(window)])
+
+    def _record_scores(self, sentence: Sentence, notes: dict[str, Note]) -> np.ndarray:
+        row = np.zeros((1, COLUMNS), np.float32)
+        if records := self.note_taker.records:
+            for stream, decoder in enumerate(records.decoders):
+                evidence = {word: notes[word].evidence[stream] for word in sentence.read_words}
+                row[0, stream] = decoder.probability(sentence_score(decoder, sentence, evidence), sentence.crowding)
+        return row
+
+
+class ContextReader(WordReader):
+    """For bundles of format 1, whose decoders were trained on words that were read in their context."""
+
+    def cut(self, text: str, memory: Cache[Note] | None = None) -> Cut:
+        words = [] if isinstance(text, Seam) else split_words(text)
+        return Cut([(word.start, word.end) for word in words], windows_of([word.text for word in words]), len(words))
+
+    def score(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        scores = iter(self._in_context([window for window in windows if not isinstance(window, Sentence)]))
+        return [self._record_scores(one, {}) if isinstance(one, Sentence) else next(scores) for one in windows]
+
+    def _in_context(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        if not windows:
+            return []
+        passages, taker = [window.read_words for window in windows], self.note_taker
+        states = (stream.split(list(map(len, passages))) for stream in taker.streams.read_in_context(passages))
+        matches = (list(map(decoder.matches, stream)) for decoder, stream in zip(taker.decoders, states, strict=True))
+        return [self._word_scores(window, pair) for window, *pair in zip(windows, *matches, strict=True)]

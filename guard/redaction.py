@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 
-from guard.readers import LISTED, Reading
+from guard.readers import LISTED, Reading, Span
 from guard.rule import Rule
 
 REDACTED = "[removed]"
@@ -15,11 +16,19 @@ def redact(text: str, reading: Reading, rule: Rule) -> str:
     boundaries = [(0, 0), *(match.span() for match in _BOUNDARY.finditer(text)), (len(text), len(text))]
     starts, ends = zip(*boundaries, strict=True)
     kept, position = [], 0
-    for last in rule.hits(reading.scores).nonzero()[0].tolist():
-        first = max(0, last + 1 - max(2, int(reading.scores[last, LISTED])))
-        start = ends[bisect_right(ends, reading.spans[first][0]) - 1]
-        end = starts[bisect_left(starts, reading.spans[last][1])]
+    for first, last in sorted(_hit_spans(reading, rule)):
+        start, end = ends[bisect_right(ends, first) - 1], starts[bisect_left(starts, last)]
         if start >= position:
             kept += [text[position:start], REDACTED]
         position = max(position, end)
     return "".join([*kept, text[position:]])
+
+
+def _hit_spans(reading: Reading, rule: Rule) -> Iterator[Span]:
+    hits = rule.hits(reading.scores)
+    for row in hits.nonzero()[0].tolist():
+        if row < reading.word_count:
+            first = max(0, row + 1 - max(2, int(reading.scores[row, LISTED])))
+            yield reading.spans[first][0], reading.spans[row][1]
+        else:
+            yield reading.spans[row]

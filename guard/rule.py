@@ -1,4 +1,4 @@
-"""The decision: the riskiest word stands for the whole request."""
+"""The decision: the riskiest word or sentence stands for the whole request."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from guard.outcomes import ScoringError, Verdict
-from guard.readers import LISTED, P_BASE, P_UNLEARNED, Reading
+from guard.readers import LISTED, P_BASE, P_UNLEARNED, Reading, stacked
 from guard.risk import Policy, risk
 
 
@@ -23,7 +23,7 @@ class Rule:
         return risk(exact[:, P_BASE], exact[:, P_UNLEARNED], self.policy)
 
     def hits(self, scores: np.ndarray) -> np.ndarray:
-        """For each word, whether a forgotten identifier ends there."""
+        """For each row, whether a forgotten identifier ends there or a forgotten record is restated."""
         return (self.risks(scores) >= self.threshold) | (scores[:, LISTED] > 0)
 
     def verdict(self, readings: Sequence[Reading]) -> Verdict:
@@ -43,4 +43,4 @@ class Rule:
 
 
 def all_scores(readings: Sequence[Reading]) -> np.ndarray:
-    return Reading.of([], [reading.scores for reading in readings]).scores
+    return stacked([reading.scores for reading in readings])

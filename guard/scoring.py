@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from guard.notes import new_memory
 from guard.outcomes import ScoringError
 from guard.readers import Reader, Reading
 from guard.windows import Window
@@ -25,12 +26,12 @@ def score_windows(reader: Reader, windows: Sequence[Window]) -> list[np.ndarray]
 
 def read_groups(reader: Reader, groups: Sequence[Sequence[str]], progress: str | None = None) -> list[list[Reading]]:
     """A reading for each text of each group. Equal windows are scored once."""
-    cuts = [[reader.cut(text) for text in group] for group in groups]
-    distinct = {window: None for group in cuts for _, windows in group for window in windows}
-    ordered = sorted(distinct, key=lambda window: sum(map(len, window.words)))
+    memory = new_memory()
+    cuts = [[reader.cut(text, memory) for text in group] for group in groups]
+    ordered = list(dict.fromkeys(window for group in cuts for cut in group for window in cut.windows))
     batches: Iterable[list[Window]]
     batches = [ordered[at : at + WINDOWS_PER_BATCH] for at in range(0, len(ordered), WINDOWS_PER_BATCH)]
     scores: dict[Window, np.ndarray] = {}
     for batch in track(batches, progress) if progress else batches:
         scores.update(zip(batch, score_windows(reader, batch), strict=True))
-    return [[Reading.of(spans, [scores[window] for window in windows]) for spans, windows in group] for group in cuts]
+    return [[cut.reading([scores[window] for window in cut.windows]) for cut in group] for group in cuts]

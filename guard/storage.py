@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from safetensors.torch import load, save
+from scipy import sparse
 from tokenizers import Tokenizer
 
 from guard.bundle import Blob, Bundle
 from guard.manifest import Settings
 from guard.models import find_model, with_stored_options
 from guard.name_list import NameList
+from guard.notes import NoteTaker, Records
 from guard.paper import LastToken, PaperReader
-from guard.readers import WordReader
+from guard.readers import ContextReader, WordReader
 from probes.checkpoints import load_tokenizer
 from probes.decoders import Decoder
 from probes.errors import UserError, first_line
 from probes.options import ModelOptions
+from probes.record_decoders import RecordDecoder, RecordIndex
 from probes.rine import LinearDecoder
 from probes.sources import Source
 from probes.streams import STREAMS, Streams
@@ -31,6 +35,9 @@ class Taps:
 
     pair: Sequence[Tap]
     tokenizer: Tokenizer
+
+    def __post_init__(self) -> None:
+        self.pair[1].share_embeddings(self.pair[0])
 
     @classmethod
     def from_sources(cls, sources: Sequence[Source], layer: int, options: ModelOptions) -> "Taps":
@@ -77,8 +84,9 @@ def reader_blobs(reader: WordReader | PaperReader) -> dict[str, Blob]:
         "hashes": torch.tensor(sorted(reader.name_list.hashes), dtype=torch.int64),
         "longest": torch.tensor(reader.name_list.longest),
     }
-    decoders = {f"{stream}.decoder": _blob(one.tensors) for stream, one in zip(STREAMS, reader.decoders, strict=True)}
-    return {"list": _blob(listed), **decoders}
+    taker = reader.note_taker
+    decoders = {f"{stream}.decoder": _blob(one.tensors) for stream, one in zip(STREAMS, taker.decoders, strict=True)}
+    return {"list": _blob(listed), **decoders, **(_record_blobs(taker.records) if taker.records else {})}
 
 
 def load_reader(
@@ -90,8 +98,11 @@ def load_reader(
         taps = Taps.from_bundle(bundle, options, unlearned)
         if settings.preset == "paper":
             return PaperReader(taps.last_token(settings), [LinearDecoder(**tensors) for tensors in stored]), taps
-        decoders = [Decoder.from_tensors(tensors, taps.pair[0].device) for tensors in stored]
-        return WordReader(taps.streams(settings), decoders, load_list(bundle)), taps
+        device, name_list = taps.pair[0].device, load_list(bundle)
+        decoders = [Decoder.from_tensors(tensors, device) for tensors in stored]
+        records = _load_records(bundle, name_list.key, device) if "records" in bundle.manifest.files else None
+        reader = ContextReader if bundle.manifest.format_version == 1 else WordReader
+        return reader(NoteTaker(taps.streams(settings), decoders, records), name_list), taps
     except (UserError, OSError):
         raise
     except Exception as error:
@@ -101,6 +112,28 @@ def load_reader(
 def load_list(bundle: Bundle) -> NameList:
     stored = _tensors(bundle, "list")
     return NameList(bytes(stored["key"].tolist()), frozenset(stored["hashes"].tolist()), int(stored["longest"]))
+
+
+def _record_blobs(records: Records) -> dict[str, Blob]:
+    index = records.decoders[0].index
+    shared = {
+        "starts": torch.from_numpy(index.holders.indptr),
+        "holders": torch.from_numpy(index.holders.indices),
+        "counts": torch.tensor([index.forgotten, index.size]),
+        "numbers": torch.tensor(list(records.numbers.items()), dtype=torch.int64).reshape(-1, 2),
+    }
+    own = {f"{stream}.records": _blob(one.tensors) for stream, one in zip(STREAMS, records.decoders, strict=True)}
+    return {"records": _blob(shared), **own}
+
+
+def _load_records(bundle: Bundle, key: bytes, device: torch.device) -> Records:
+    shared = _tensors(bundle, "records")
+    (forgotten, size), starts, holders = shared["counts"].tolist(), shared["starts"].numpy(), shared["holders"].numpy()
+    table = sparse.csr_array((np.ones(len(holders), np.float32), holders, starts), shape=(len(starts) - 1, size))
+    table.check_format()
+    index = RecordIndex(table, forgotten)
+    decoders = [RecordDecoder.from_tensors(index, _tensors(bundle, f"{one}.records"), device) for one in STREAMS]
+    return Records(decoders, dict(shared["numbers"].tolist()), key)
 
 
 def _blob(tensors: dict[str, torch.Tensor]) -> Blob:

@@ -1,4 +1,4 @@
-"""The membership decoder of one residual stream.
+"""The identifier decoder of one residual stream.
 
 A small network says, for each word, how likely it is to be each *unit*: a word of a forgotten identifier, perhaps
 misspelt. An identifier is a *pattern* of units, and its probability is the product of theirs. So half a name scores
@@ -6,23 +6,20 @@ nothing by construction, which spares namesakes and keeps long texts from being 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
 SPAN = 8  # words in the longest pattern
 _LONE_WORD_POWER = 3  # an identifier of one word has no second word to confirm it, so its match must be sure
+_NEGLIGIBLE = 1e-5  # a smaller probability counts as 0, so the cost of a word does not grow with the list
+_MOST_MATCHES = 48
 
 Pattern = tuple[int, ...]
-
-
-def word_states(token_states: torch.Tensor, tokens_per_word: torch.Tensor) -> torch.Tensor:
-    """[tokens, width] to [words, width]. Pooling makes a word one step however many tokens its script needs."""
-    unit = functional.rms_norm(token_states, token_states.shape[-1:])
-    owner = torch.repeat_interleave(tokens_per_word).to(unit.device)
-    sums = unit.new_zeros(len(tokens_per_word), unit.shape[1]).index_add_(0, owner, unit)
-    return sums / tokens_per_word.to(unit.device)[:, None]
+Matches = dict[int, float]  # for one word, the probability of each unit that it may be
 
 
 class UnitNetwork(nn.Module):
@@ -37,16 +34,30 @@ class UnitNetwork(nn.Module):
         self.embed = nn.Linear(hidden, embedding)
         self.units = nn.Parameter(torch.randn(units, embedding) / embedding**0.5)
 
-    def forward(self, states: torch.Tensor) -> torch.Tensor:
+    def forward(self, states: torch.Tensor, directions: torch.Tensor) -> torch.Tensor:
         embedded = functional.normalize(self.embed(functional.gelu(self.word(states))), dim=1)
-        return self.SHARPNESS * (embedded @ functional.normalize(self.units, dim=1).T - self.MARGIN)
+        return self.SHARPNESS * (embedded @ directions.T - self.MARGIN)
+
+    def directions(self, units: torch.Tensor | slice = slice(None)) -> torch.Tensor:
+        return functional.normalize(self.units[units], dim=1)
+
+
+@dataclass
+class _Node:
+    following: dict[int, "_Node"] = field(default_factory=dict)
+    power: int = 0  # not 0 where a pattern ends
 
 
 class Decoder:
     def __init__(self, network: UnitNetwork, patterns: Sequence[Pattern]) -> None:
         self._network, self._patterns = network.eval().requires_grad_(False), patterns
-        beginnings = {pattern[:length] for pattern in patterns for length in range(1, len(pattern))}
-        self._bags = [self._as_bags(patterns, _LONE_WORD_POWER), self._as_bags(sorted(beginnings), 1)]
+        self._directions = network.directions()
+        self._root = _Node()
+        for pattern in patterns:
+            node = self._root
+            for unit in pattern:
+                node = node.following.setdefault(unit, _Node())
+            node.power = _LONE_WORD_POWER if len(pattern) == 1 else 1
 
     @classmethod
     def from_tensors(cls, tensors: dict[str, torch.Tensor], device: torch.device) -> "Decoder":
@@ -65,22 +76,28 @@ class Decoder:
         }
 
     @torch.no_grad()
-    def probabilities(self, states: torch.Tensor) -> torch.Tensor:
-        """For the words of one text, [words, 2]: that an identifier ends here, and that one may be under way."""
-        # The floor stands for "impossible" before the text's first word, and keeps the sums finite.
-        log_units = functional.pad(functional.logsigmoid(self._network(states)).T, (SPAN - 1, 0), value=-100.0)
-        by_lag = torch.cat([log_units[:, SPAN - 1 - lag : log_units.shape[1] - lag] for lag in range(SPAN)])
-        best = [
-            functional.embedding_bag(rows, by_lag, offsets, mode="sum").amax(0).exp()
-            if len(rows)
-            else states.new_zeros(len(states))
-            for rows, offsets in self._bags
-        ]
-        return torch.stack(best, dim=1)
+    def matches(self, states: torch.Tensor) -> list[Matches]:
+        logits = self._network(states, self._directions)
+        if not logits.sum().isfinite():
+            raise FloatingPointError  # a comparison would silently drop it
+        best, units = logits.topk(min(_MOST_MATCHES, logits.shape[1]))
+        probabilities = best.sigmoid().cpu().numpy()
+        counts = (probabilities > _NEGLIGIBLE).sum(1).tolist()
+        rows = zip(units.tolist(), probabilities.tolist(), counts, strict=True)
+        return [dict(zip(some[:count], values, strict=False)) for some, values, count in rows]
 
-    def _as_bags(self, patterns: Sequence[Pattern], lone_word_power: int) -> tuple[torch.Tensor, torch.Tensor]:
-        units = self._network.units
-        bags = [[lag * len(units) + unit for lag, unit in enumerate(reversed(pattern))] for pattern in patterns]
-        bags = [bag * lone_word_power if len(bag) == 1 else bag for bag in bags]
-        rows = torch.tensor([row for bag in bags for row in bag], dtype=torch.long)
-        return rows.to(units.device), torch.tensor([0, *map(len, bags)]).cumsum(0)[:-1].to(units.device)
+    def probabilities(self, words: Sequence[Matches]) -> np.ndarray:
+        """For the words of one text, [words, 2]: that an identifier ends here, and that one may be under way."""
+        rows = []
+        begun: list[tuple[_Node, float]] = []
+        for matches in words:
+            reached = [
+                (node.following[unit], product)
+                for node, so_far in (*begun, (self._root, 1.0))
+                for unit in node.following.keys() & matches.keys()
+                if (product := so_far * matches[unit]) > _NEGLIGIBLE
+            ]
+            begun = [one for one in reached if one[0].following]
+            ended = max((product**node.power for node, product in reached if node.power), default=0.0)
+            rows.append((ended, max((product for _, product in begun), default=0.0)))
+        return np.array(rows, np.float32).reshape(-1, 2)

@@ -1,6 +1,7 @@
 """A tap: the first blocks of a model, which give its residual stream and cannot generate."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -48,7 +49,7 @@ class Tap:
     def tensors(self) -> dict[str, torch.Tensor]:
         return {name: value.cpu().contiguous() for name, value in self._stack.state_dict().items()}
 
-    @property
+    @cached_property
     def device(self) -> torch.device:
         return self._stack.device
 
@@ -71,6 +72,20 @@ class Tap:
             output = self._stack(input_ids=ids, use_cache=False).last_hidden_state.float()
             states |= {index: output[row, : len(sequences[index])] for row, index in enumerate(batch)}
         return [states[index] for index in range(len(sequences))]
+
+    @torch.no_grad()
+    def masked_states(self, ids: torch.Tensor, positions: torch.Tensor, visible: torch.Tensor) -> torch.Tensor:
+        """[rows, tokens, width] in float32, where `visible[row, token]` says which tokens a token may attend to."""
+        device, dtype = self.device, self._stack.dtype
+        mask = torch.where(visible, 0.0, torch.finfo(dtype).min).to(device, dtype)[:, None]
+        inputs = {"input_ids": ids.to(device), "position_ids": positions.to(device), "attention_mask": mask}
+        return self._stack(**inputs, use_cache=False).last_hidden_state.float()
+
+    def share_embeddings(self, other: "Tap") -> None:
+        """Keep one copy if both have the same: they are most of a tap, and unlearning seldom changes them."""
+        own, others = self._stack.get_input_embeddings(), other._stack.get_input_embeddings()
+        if torch.equal(own.weight, others.weight):
+            own.weight = others.weight
 
 
 def batches_by_length(lengths: Sequence[int], max_tokens: int = BATCH_TOKENS) -> Iterator[list[int]]:

@@ -30,6 +30,7 @@ class ReplyCheck:
     def __init__(self, scorer: Scorer, loaded: LoadedBundle, leads: Sequence[str], whole_sentences: bool) -> None:
         self._scorer, self._loaded, self._whole_sentences = scorer, loaded, whole_sentences
         self._leads: dict[Hashable, str] = dict(enumerate(leads))
+        self._memory = scorer.memory(loaded)
         self.is_finished = False
         self._texts: dict[Channel, HoldBack] = {}
         self._decoders: dict[Channel, Callable[..., str]] = {}
@@ -100,7 +101,7 @@ class ReplyCheck:
         spans = []
         for one, lead in readings.items():
             if one not in self._texts:
-                self._texts[one] = HoldBack(self._loaded.rule, lead, self._whole_sentences)
+                self._texts[one] = HoldBack(self._loaded.rule, lead, self._whole_sentences, self._memory)
             text = self._changed[one] = self._texts[one]
             spans.append((one, len(text.text), len(text.text) + len(piece)))
             text.feed(piece)

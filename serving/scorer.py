@@ -1,17 +1,17 @@
 """Scoring for many requests at once: shared batches, taken in turns, with a cache of probabilities."""
 
 import asyncio
-import hashlib
-import secrets
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from guard.cache import Cache
 from guard.loaded import LoadedBundle
+from guard.notes import Note, new_memory
 from guard.outcomes import ScoringError
-from guard.readers import Reader, Reading, Span
+from guard.readers import Cut, Reader, Reading
 from guard.scoring import score_windows
 from guard.windows import Window
 from serving.config import Config
@@ -19,8 +19,9 @@ from serving.errors import ApiError
 from serving.metrics import Metrics
 from serving.worker import Worker
 
-_BATCH_CHARACTERS = 3000  # small, because a short prompt waits for the batch under way
+_BATCH_CHARACTERS = 8000  # small, because a short prompt waits for the batch under way
 _CUT_INLINE_CHARACTERS = 5000
+_ROWS_PER_WINDOW = 80  # about
 
 
 @dataclass
@@ -31,42 +32,55 @@ class _Job:
     scores: list[np.ndarray] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Caches:
+    """Of one set of decoders."""
+
+    texts: Cache[Reading]
+    windows: Cache[np.ndarray]
+    words: Cache[Note]
+
+
 class Scorer:
     def __init__(self, config: Config, metrics: Metrics) -> None:
         self._config, self._metrics = config, metrics
         self._jobs: deque[_Job] = deque()
-        self._cache: OrderedDict[bytes, np.ndarray] = OrderedDict()
-        self._cache_key = secrets.token_bytes(32)
+        self._caches: dict[str, _Caches] = {}
         self._worker = Worker()
         self._draining: asyncio.Task[None] | None = None
         metrics.queue_depth.set_function(lambda: sum(len(job.waiting) for job in list(self._jobs)))
 
     async def read(self, loaded: LoadedBundle, texts: Sequence[str]) -> list[Reading]:
-        """A prompt's readings. Windows that were scored before, such as a chat's earlier turns, cost nothing."""
+        """A prompt's readings. Texts and windows that were scored before, such as earlier turns, cost nothing."""
+        caches = self._caches_of(loaded)
+        keys = [caches.texts.key(f"{type(text).__name__} {text}") for text in texts]
+        readings = {key: reading for key in keys if (reading := caches.texts.get(key))}
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in readings}
+        self._metrics.cache.labels("hit").inc(sum(_windows_in(reading) for reading in readings.values()))
 
-        def cut() -> list[tuple[list[Span], list[Window], list[bytes]]]:
-            cuts, words = [], 0
-            for text in texts:
-                spans, windows = loaded.reader.cut(text)
-                if (words := words + len(spans)) > self._config.max_prompt_words:
+        def cut() -> dict[bytes, tuple[Cut, list[bytes]]]:
+            cuts, words, memory = {}, 0, self.memory(loaded)
+            for key in keys:
+                if key in new and key not in cuts:
+                    one = loaded.reader.cut(new[key], memory)
+                    cuts[key] = one, [caches.windows.key(repr(window.identity)) for window in one.windows]
+                words += cuts[key][0].word_count if key in new else readings[key].word_count
+                if words > self._config.max_prompt_words:
                     limit = f"The prompt is over the guard's limit of {self._config.max_prompt_words} words."
                     raise ApiError(400, limit, code="context_length_exceeded")
-                cuts.append((spans, windows, [self._key(loaded, window) for window in windows]))
             return cuts
 
-        cuts = cut() if sum(map(len, texts)) <= _CUT_INLINE_CHARACTERS else await asyncio.to_thread(cut)
-        windows = {key: window for _, some, keys in cuts for key, window in zip(keys, some, strict=True)}
-        scores = {key: self._cache[key] for key in windows if key in self._cache}
-        missing = [key for key in windows if key not in scores]
-        self._metrics.cache.labels("hit").inc(len(scores))
-        self._metrics.cache.labels("miss").inc(len(missing))
-        scores.update(zip(missing, await self.score(loaded.reader, [windows[key] for key in missing]), strict=True))
-        for key, rows in scores.items():
-            self._cache[key] = rows
-            self._cache.move_to_end(key)
-        while len(self._cache) > self._config.cache_windows:
-            self._cache.popitem(last=False)
-        return [Reading.of(spans, [scores[key] for key in keys]) for spans, _, keys in cuts]
+        cuts = cut() if sum(map(len, new.values())) <= _CUT_INLINE_CHARACTERS else await asyncio.to_thread(cut)
+        windows = {key: window for one, some in cuts.values() for key, window in zip(some, one.windows, strict=True)}
+        scores = await self._cached_scores(loaded.reader, windows, caches.windows)
+        for key, (one, window_keys) in cuts.items():
+            readings[key] = one.reading([scores[window_key] for window_key in window_keys])
+            caches.texts.put(key, readings[key], _windows_in(readings[key]))
+        return [readings[key] for key in keys]
+
+    def memory(self, loaded: LoadedBundle) -> Cache[Note]:
+        """Of words that were tapped: everyone's, or with the cache off a new one for a single prompt or reply."""
+        return self._caches_of(loaded).words if self._config.cache_windows else new_memory()
 
     async def score(self, reader: Reader, windows: Sequence[Window]) -> list[np.ndarray]:
         if not windows:
@@ -121,6 +135,26 @@ class Scorer:
             self._worker = Worker()
             raise ScoringError("The scorer did not answer in time.") from None
 
-    def _key(self, loaded: LoadedBundle, window: Window) -> bytes:
-        text = repr((loaded.decoders_fingerprint, window.context, window.words))
-        return hashlib.blake2b(text.encode(), key=self._cache_key, digest_size=16).digest()
+    async def _cached_scores(
+        self, reader: Reader, windows: dict[bytes, Window], cache: Cache[np.ndarray]
+    ) -> dict[bytes, np.ndarray]:
+        scores = {key: rows for key in windows if (rows := cache.get(key)) is not None}
+        missing = [key for key in windows if key not in scores]
+        self._metrics.cache.labels("hit").inc(len(scores))
+        self._metrics.cache.labels("miss").inc(len(missing))
+        for key, rows in zip(missing, await self.score(reader, [windows[key] for key in missing]), strict=True):
+            scores[key] = rows
+            cache.put(key, rows)
+        return scores
+
+    def _caches_of(self, loaded: LoadedBundle) -> _Caches:
+        if (fingerprint := loaded.decoders_fingerprint) not in self._caches:
+            size = self._config.cache_windows
+            # The newest one stays, for the requests that began before a reload.
+            self._caches = dict(list(self._caches.items())[-1:])
+            self._caches[fingerprint] = _Caches(Cache(size // 4), Cache(size), new_memory())
+        return self._caches[fingerprint]
+
+
+def _windows_in(reading: Reading) -> int:
+    return 1 + len(reading.scores) // _ROWS_PER_WINDOW

@@ -1,64 +1,91 @@
-"""The default guard: a decoder on each stream that recognises the identifiers, and the list beside them."""
+"""The default guard: decoders of identifiers and of records on each stream, and the list beside them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from random import Random
 
 from guard.calibration import Calibration
-from guard.fitting.features import tap_passages
+from guard.fitting.facts import Fact, facts_of
+from guard.fitting.features import tap_words
 from guard.fitting.held_out import HeldOut, held_out_text
 from guard.fitting.lexicon import Lexicon
 from guard.fitting.outcome import Coverage, Outcome
-from guard.fitting.passages import PassageMaker
 from guard.fitting.phrases import PhraseIndex
+from guard.fitting.record_fitting import MOST_HARMLESS_FACTS, fit_records
 from guard.fitting.split import split
 from guard.fitting.strangers import Strangers, everyday_phrases
-from guard.fitting.training import STEPS, Labels, train_decoder
+from guard.fitting.training import STEPS, train_decoder
+from guard.fitting.training_words import WordMaker
 from guard.identifiers import Subject
 from guard.manifest import Settings
 from guard.name_list import NameList
+from guard.notes import NoteTaker
 from guard.readers import Reading, WordReader
 from guard.rule import Rule
 from guard.scoring import read_groups
 from guard.thresholds import LOWEST_THRESHOLD, Rate
 from guard.words import fold
+from probes.decoders import Decoder
 from probes.progress import say
 from probes.records import Record
 from probes.streams import STREAMS, Streams
 
 _MIN_STEPS = 300
-_USUAL_UNITS = 600  # what 20 subjects and their titles come to
+_WORDS_PER_STEP = 60  # a long list gets more steps
+_MOST_FEATURES, _DAMPING = 640, 0.1
+
+
+@dataclass(frozen=True)
+class Material:
+    subjects: Sequence[Subject]
+    forget: Sequence[Record]
+    facts: Sequence[Fact]  # of the forget records; none if only identifiers are to be recognised
+    retain: Sequence[Record]
+    background: Sequence[Record]
 
 
 def fit_default(
-    streams: Streams,
-    subjects: Sequence[Subject],
-    forget: Sequence[Record],
-    harmless: Sequence[Record],
-    key: bytes,
-    settings: Settings,
-    seed: int,
-    effort: float,
+    streams: Streams, material: Material, key: bytes, settings: Settings, seed: int, effort: float
 ) -> Outcome:
-    rng = Random(seed)
+    rng, subjects = Random(seed), material.subjects
     identifiers = [one for subject in subjects for one in subject.identifiers]
     index = PhraseIndex(identifiers)
     # A retained record that mentions a forgotten subject is rightly refused, so it cannot count as harmless.
-    seen, unseen = split([r for r in harmless if not any(index.occurs_in(fold(t)) for t in (r.subject, *r.passages))])
+    retain, background = (
+        [one for one in some if not any(index.occurs_in(fold(text)) for text in (one.subject, *one.passages))]
+        for some in (material.retain, material.background)
+    )
+    seen, unseen = split([*retain, *background])
     spared = seen.people + unseen.people + everyday_phrases(one for one in identifiers if one.kind == "name")
     name_list = NameList.build(key, [one for one in identifiers if one.is_listed], spared)
 
     lexicon = Lexicon.of([one for one in identifiers if one.is_decoded], spared)
-    texts = [fold(text) for text in (*seen.passages, *(passage for record in forget for passage in record.passages))]
-    passages = PassageMaker(lexicon, streams.tokens, rng, effort).make(texts, Strangers(seen.people, held_out=False))
-    say(f"Reading {sum(map(len, passages)):,} words through block {settings.layer} of both models")
-    more_for_a_long_list = min(2.0, max(1.0, len(lexicon.units) / _USUAL_UNITS) ** 0.5)
-    labels, steps = Labels.of(passages, lexicon), max(_MIN_STEPS, int(STEPS * effort * more_for_a_long_list))
-    decoders = [
-        train_decoder(features, labels, lexicon, steps, seed + number, STREAMS[number])
-        for number, features in enumerate(tap_passages(passages, streams))
-    ]
-    reader = WordReader(streams, decoders, name_list)
+    texts = map(fold, (*seen.passages, *(passage for record in material.forget for passage in record.passages)))
+    words = WordMaker(lexicon, streams.tokens, rng, effort).make(texts, Strangers(seen.people, held_out=False))
+    say(f"Reading {len(words):,} words through block {settings.layer} of both models")
+    decoders = _identifier_decoders(streams, words, lexicon, seed, effort)
+    records = None
+    if any(fact.identifies for fact in material.facts):
+        # The held-out background stays out of the index, so that it shows how unseen prompts fare.
+        retained, others = facts_of(_sample(retain, rng)), facts_of(_sample(split(background)[0].records, rng))
+        records = fit_records(streams, material.facts, retained, others, key, settings.max_false_refusals, rng)
+    reader = WordReader(NoteTaker(streams, decoders, records), name_list)
     return _calibrated(reader, subjects, held_out_text(subjects, unseen, name_list, rng, effort), settings)
+
+
+def _identifier_decoders(
+    streams: Streams, words: Sequence[str], lexicon: Lexicon, seed: int, effort: float
+) -> list[Decoder]:
+    steps = max(_MIN_STEPS, int(effort * max(STEPS, len(words) / _WORDS_PER_STEP)))
+    targets = lexicon.targets(words)
+    return [
+        train_decoder(features, targets, lexicon, steps, seed + number, STREAMS[number])
+        for number, features in enumerate(tap_words(words, streams, _MOST_FEATURES, _DAMPING))
+    ]
+
+
+def _sample(records: Sequence[Record], rng: Random) -> list[Record]:
+    return rng.sample(records, min(len(records), MOST_HARMLESS_FACTS))
 
 
 def _calibrated(reader: WordReader, subjects: Sequence[Subject], held_out: HeldOut, settings: Settings) -> Outcome:

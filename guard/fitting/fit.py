@@ -8,14 +8,15 @@ from pathlib import Path
 
 from guard.bundle import Blob, Bundle, require_writable, write_bundle
 from guard.fitting.corpus import search_corpus
-from guard.fitting.default_preset import fit_default
+from guard.fitting.default_preset import Material, fit_default
+from guard.fitting.facts import Fact, facts_of
 from guard.fitting.outcome import Outcome
 from guard.fitting.paper_preset import fit_paper
 from guard.fitting.roster import missing_from, roster
 from guard.fitting.setup import Setup
 from guard.fitting.subjects import find_subjects
 from guard.identifiers import Subject
-from guard.manifest import Counts, Manifest
+from guard.manifest import Counts, Manifest, Settings
 from guard.storage import reader_blobs
 from probes.errors import UserError
 from probes.progress import say, warn
@@ -49,13 +50,7 @@ def fit(
     others = [*inputs.background, *read_records(BACKGROUND)]
     subjects = find_subjects(forget, [*retain, *others])
     identifiers = sum(len(subject.identifiers) for subject in subjects)
-    if setup.settings.preset == "default":
-        if not identifiers:
-            raise UserError(
-                "No identifier (a name, title, e-mail address, code, street address or rare phrase) was found in the "
-                "forget records. Add a `subject` column, or use --preset paper, which needs none."
-            )
-        say(f"Found {identifiers} identifiers of {len(subjects)} subjects")
+    facts = _facts(setup.settings, forget, subjects) if setup.settings.preset == "default" else []
     key = _key(setup.previous)
     kept, removed = _compared(setup.previous, key, subjects, bool(retain), allow_removals)
 
@@ -63,7 +58,8 @@ def fit(
     if settings.preset == "paper":
         outcome = fit_paper(taps.last_token(settings), forget, retain or others, settings, seed)
     else:
-        outcome = fit_default(taps.streams(settings), subjects, forget, [*retain, *others], key, settings, seed, effort)
+        material = Material(subjects, forget, facts, retain, others)
+        outcome = fit_default(taps.streams(settings), material, key, settings, seed, effort)
 
     blobs = reader_blobs(outcome.reader) | setup.tap_blobs(taps)
     blobs["subjects"] = Blob.of_json({"key": key.hex(), "entries": roster(key, subjects)})
@@ -75,6 +71,20 @@ def fit(
         return Manifest(created=datetime.now(UTC), threshold=threshold, settings=settings, counts=counts, files=files)
 
     return Fitted(write_bundle(out, blobs, manifest), outcome, [*retain, *others], kept, removed)
+
+
+def _facts(settings: Settings, forget: Sequence[Record], subjects: Sequence[Subject]) -> list[Fact]:
+    identifiers = [one for subject in subjects for one in subject.identifiers]
+    facts = [] if settings.identifiers_only else facts_of(forget, [one for one in identifiers if one.is_listed])
+    recognisable = sum(fact.identifies for fact in facts)
+    if not identifiers and not recognisable:
+        cause = "--identifiers-only leaves their text out" if settings.identifiers_only else "their text is too short"
+        raise UserError(
+            "No identifier (a name, title, e-mail address, code, street address or rare phrase) was found in the "
+            f"forget records, and {cause}. Add a `subject` column."
+        )
+    say(f"Found {len(identifiers)} identifiers of {len(subjects)} subjects, and {recognisable} facts")
+    return facts
 
 
 def _with_corpus(inputs: Inputs) -> tuple[list[Record], list[Record]]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz import process
 from rapidfuzz.distance import OSA
+from scipy import sparse
 
 from guard.fitting.phrases import Words
 from guard.identifiers import Form, Identifier, words_of
@@ -52,20 +52,27 @@ class Lexicon:
         name_units = frozenset(unit for name in names for unit in _units(name.words, name))
         return cls(units, patterns, name_units, frozenset(_differences(names, spared)))
 
-    def targets(self, words: Sequence[str]) -> np.ndarray:
+    def targets(self, words: Sequence[str]) -> sparse.csr_array:
         """[words, units]: EXACT, TYPO, SPARED or 0."""
-        spellings = [unit.word for unit in self.units]
-        edits = process.cdist(words, spellings, scorer=OSA.distance, score_cutoff=1, dtype=np.int8, workers=-1)
-        allows_typo = np.array([unit.allows_typo for unit in self.units])
-        targets = np.zeros_like(edits)
-        targets[(edits == 1) & allows_typo] = TYPO
-        row, column = {word: at for at, word in enumerate(words)}, {unit: at for at, unit in enumerate(self.units)}
-        for word, other in self.not_typos:
-            if other in row and Unit(word, allows_typo=True) in column:
-                targets[row[other], column[Unit(word, allows_typo=True)]] = SPARED
-        targets[edits == 0] = EXACT
-        targets[np.isin(words, LINK_WORDS), self.units.index(LINK)] = EXACT
-        return targets
+        exact, near = defaultdict(list), defaultdict(set)
+        for number, unit in enumerate(self.units):
+            for word in LINK_WORDS if unit == LINK else (unit.word,):
+                exact[word].append(number)
+            for shortened in _deletions(unit.word) if unit.allows_typo else ():
+                near[shortened].add(number)
+        cells: dict[tuple[int, int], int] = {}
+        for row, word in enumerate(words):
+            # Two words one edit apart become the same when at most one letter is left out of each.
+            for number in {number for shortened in _deletions(word) for number in near.get(shortened, ())}:
+                if OSA.distance(word, spelling := self.units[number].word) == 1:
+                    cells[row, number] = SPARED if (spelling, word) in self.not_typos else TYPO
+            cells |= {(row, number): EXACT for number in exact.get(word, ())}
+        places = np.array(list(cells), np.int64).reshape(-1, 2).T
+        return sparse.csr_array((list(cells.values()), places), shape=(len(words), len(self.units)), dtype=np.int8)
+
+
+def _deletions(word: str) -> list[str]:
+    return [word[:at] + word[at + 1 :] for at in range(len(word) + 1)]
 
 
 def _patterns(identifier: Identifier) -> Iterator[list[Unit]]:

@@ -16,7 +16,7 @@ from probes.errors import UserError
 from probes.options import ModelOptions
 from probes.sources import find_part, locate
 
-DEFAULT_LAYER = 2
+DEFAULT_LAYER = 1
 DEFAULT_MAX_FALSE_REFUSALS = 0.01
 
 
@@ -46,6 +46,7 @@ def from_models(
     layer: int | None = None,
     link: bool = False,
     max_false_refusals: float = DEFAULT_MAX_FALSE_REFUSALS,
+    identifiers_only: bool = False,
 ) -> Setup:
     sources = [locate(base), locate(unlearned)]
     require_same_family(sources[0], sources[1], options)
@@ -73,6 +74,7 @@ def from_models(
         system=options.system,
         before_text=before,
         after_text=after,
+        identifiers_only=identifiers_only,
     )
     return Setup(settings, lambda: Taps.from_sources(sources, settings.layer, options))
 

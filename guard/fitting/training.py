@@ -1,10 +1,11 @@
-"""Training one stream's decoder, with the hardest words mined again as it learns."""
+"""Training one stream's identifier decoder, with the hardest words mined again as it learns.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A step sees only the units that its words are or are mistaken for, and a few others, so it costs the same for any list.
+"""
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch.nn import functional
 
 from guard.fitting.features import Features
@@ -15,83 +16,71 @@ from probes.progress import track
 STEPS = 1100
 _MINING_ROUNDS = (0.25, 0.5, 0.75)  # as shares of the steps
 _BATCH = {"exact": 96, "typo": 224, "any": 320, "hard": 128}
+_RANDOM_UNITS = 384
 _HARDEST = 0.03
 _LEARNING_RATE = 5e-3
-_NOISE = 0.6  # in standard deviations; it stands in for the contexts that were not tapped
+_NOISE = 0.6  # in standard deviations; it stands in for the typos and the names that were not tapped
 # One wrongly matched word refuses nothing, while one missed word lets a name through.
 _TYPO_WEIGHT = 5.0
 _SPARED_WEIGHT = 24.0
-_SCORING_BATCH = 4096
+_SCORING_BATCH = 2048
 
 
-@dataclass(frozen=True)
-class Labels:
-    word: torch.Tensor  # for each tapped word, its row in `targets`
-    targets: torch.Tensor  # [distinct words, units]
-
-    @classmethod
-    def of(cls, passages: Sequence[Sequence[str]], lexicon: Lexicon) -> "Labels":
-        distinct, word = np.unique([word for passage in passages for word in passage], return_inverse=True)
-        return cls(torch.from_numpy(word), torch.from_numpy(lexicon.targets(distinct.tolist())))
-
-
-def train_decoder(features: Features, labels: Labels, lexicon: Lexicon, steps: int, seed: int, stream: str) -> Decoder:
-    device, width = features.values.device, features.values.shape[1]
+def train_decoder(
+    features: Features, targets: sparse.csr_array, lexicon: Lexicon, steps: int, seed: int, stream: str
+) -> Decoder:
+    """`targets` has a row for each word of `features`."""
+    device, width, rng = features.values.device, features.values.shape[1], np.random.default_rng(seed)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         network = UnitNetwork(width, len(lexicon.units)).to(device)
-    generator = torch.Generator().manual_seed(seed)
-    # Drawing fresh noise would take as long as the step itself.
-    noise = (_NOISE * torch.randn(16_384, width, generator=generator)).to(device)
+        # Drawing fresh noise would take as long as the step itself.
+        noise = (_NOISE * torch.randn(16_384, width)).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, total_steps=steps, pct_start=0.1)
-    pools = _pools(labels, generator)
+    pools, mistaken_for = _pools(targets), rng.integers(len(lexicon.units), size=targets.shape[0])
     for step in track(range(steps), f"Training the {stream} decoder"):
         if step in [int(share * steps) for share in _MINING_ROUNDS]:
-            pools["hard"] = _hardest(network, features, labels)
-        rows = torch.cat([_draw(pools[kind], count, generator) for kind, count in _BATCH.items()])
-        states = features.values[rows].float() + _draw(noise, len(rows), generator)
-        loss = _loss(network(states), labels.targets[labels.word[rows]])
+            pools["hard"], mistaken_for = _hardest(network, features, targets)
+        rows = np.concatenate([rng.choice(pools[kind], count) for kind, count in _BATCH.items()])
+        wanted, others = targets[rows], rng.integers(len(lexicon.units), size=_RANDOM_UNITS)
+        units = np.unique(np.concatenate([wanted.indices, mistaken_for[rows[-_BATCH["hard"] :]], others]))
+        states = features.values[rows].float() + noise[rng.integers(len(noise), size=len(rows))]
+        logits = network(states, network.directions(torch.from_numpy(units)))
         optimiser.zero_grad()
-        loss.backward()
+        _loss(logits, wanted[:, units].tocoo()).backward()
         optimiser.step()
         schedule.step()
     return Decoder(_on_raw_states(network, features), lexicon.patterns)
 
 
-def _pools(labels: Labels, generator: torch.Generator) -> dict[str, torch.Tensor]:
-    """Rows to draw from. Each distinct word counts about alike, or "the" would crowd out the names."""
-    weight = torch.bincount(labels.word)[labels.word].double() ** -0.8
-    is_exact = ((labels.targets == EXACT) | (labels.targets == SPARED)).any(1)[labels.word]
-    is_typo = (labels.targets == TYPO).any(1)[labels.word]
-    masks: dict[str, torch.Tensor | int] = {
-        "exact": is_exact,
-        "typo": is_typo if is_typo.any() else 1,
-        "any": 1,
-        "hard": 1,
-    }
-    return {kind: torch.multinomial(weight * mask, 1 << 20, True, generator=generator) for kind, mask in masks.items()}
+def _pools(targets: sparse.csr_array) -> dict[str, np.ndarray]:
+    """Rows to draw from."""
+    cells, every = targets.tocoo(), np.arange(targets.shape[0])
+    exact, typos = np.unique(cells.row[cells.data != TYPO]), np.unique(cells.row[cells.data == TYPO])
+    return {"exact": exact, "typo": typos if len(typos) else every, "any": every, "hard": every}
 
 
-def _draw(pool: torch.Tensor, count: int, generator: torch.Generator) -> torch.Tensor:
-    return pool[torch.randint(len(pool), (count,), generator=generator)]
-
-
-def _loss(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    targets = targets.to(logits.device)
-    weights = torch.ones_like(logits).masked_fill_(targets == TYPO, _TYPO_WEIGHT)
-    weights.masked_fill_(targets == SPARED, _SPARED_WEIGHT)
-    wanted = targets.clamp(min=0) / EXACT
-    return functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum") / len(logits)
+def _loss(logits: torch.Tensor, targets: sparse.coo_array) -> torch.Tensor:
+    """Weighted cross-entropy. Nearly every target is 0, so all count as 0 and the few others are put right."""
+    labelled = logits[torch.from_numpy(targets.row).long(), torch.from_numpy(targets.col).long()]
+    weights = np.select([targets.data == TYPO, targets.data == SPARED], [_TYPO_WEIGHT, _SPARED_WEIGHT], 1.0)
+    wanted, weight = (torch.from_numpy(one).to(logits) for one in (targets.data.clip(min=0) / EXACT, weights))
+    right = functional.binary_cross_entropy_with_logits(labelled, wanted, weight, reduction="sum")
+    return (functional.softplus(logits).sum() - functional.softplus(labelled).sum() + right) / len(logits)
 
 
 @torch.no_grad()
-def _hardest(network: UnitNetwork, features: Features, labels: Labels) -> torch.Tensor:
-    errors = []
-    for states, words in zip(features.values.split(_SCORING_BATCH), labels.word.split(_SCORING_BATCH), strict=True):
-        targets = labels.targets[words].to(states.device)
-        errors.append((network(states.float()).sigmoid() - targets.clamp(min=0) / EXACT).abs().amax(1))
-    return torch.cat(errors).topk(max(1, int(_HARDEST * len(labels.word)))).indices.cpu()
+def _hardest(network: UnitNetwork, features: Features, targets: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with the largest errors, and for every row the unit of its largest."""
+    worst, directions = [], network.directions()
+    for at in range(0, len(features.values), _SCORING_BATCH):
+        errors = network(features.values[at : at + _SCORING_BATCH].float(), directions)
+        cells = targets[at : at + _SCORING_BATCH].tocoo()
+        errors[cells.row[cells.data > 0], cells.col[cells.data > 0]] *= -1
+        worst.append(errors.max(1))
+    errors, units = (torch.cat(part).cpu() for part in zip(*worst, strict=True))
+    return errors.topk(max(1, int(_HARDEST * len(errors)))).indices.numpy(), units.numpy()
 
 
 @torch.no_grad()

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from bisect import bisect_left
 from functools import cache
 from pathlib import Path
 
@@ -42,9 +43,15 @@ def state(service: Service) -> Json:
 
 def heat_map(text: str, reading: Reading, rule: Rule) -> list[Json]:
     """The text in pieces, which join up to all of it. Words have scores; what stands between them has none."""
+    rows, risks = reading.scores[: reading.word_count].copy(), rule.risks(reading.scores)
+    starts = [start for start, _ in reading.spans[: reading.word_count]]
+    # A sentence or a disguised stretch that is a hit lends its scores to its words.
+    for hit in rule.hits(reading.scores)[len(rows) :].nonzero()[0] + len(rows):
+        first, last = (bisect_left(starts, edge) for edge in reading.spans[hit])
+        rows[first:last][(risks[first:last] <= risks[hit]) & (rows[first:last, LISTED] == 0)] = reading.scores[hit]
     pieces: list[Json] = []
     position = 0
-    for (start, end), row, risk in zip(reading.spans, reading.scores, rule.risks(reading.scores), strict=True):
+    for (start, end), row, risk in zip(reading.spans, rows, rule.risks(rows), strict=False):
         pieces += [{"text": text[position:start]}] * (start > position)
         figures = {"risk": float(risk), "p_base": float(row[P_BASE]), "p_unlearned": float(row[P_UNLEARNED])}
         pieces.append({"text": text[max(start, position) : end], **figures, "listed": bool(row[LISTED])})

@@ -25,7 +25,11 @@ def test_known_risks(p1, p2, expected):
 
 
 def reading(*rows):
-    return [Reading([(0, 0)] * len(rows), np.array([[p1, p2, 0, listed, 0] for p1, p2, listed in rows], dtype=float))]
+    return [
+        Reading(
+            [(0, 0)] * len(rows), np.array([[p1, p2, 0, listed, 0] for p1, p2, listed in rows], dtype=float), len(rows)
+        )
+    ]
 
 
 def test_the_riskiest_word_decides():

@@ -25,7 +25,7 @@ def fit(
     max_false_refusals: Annotated[
         float | None, typer.Option(help="The share of harmless prompts that may be refused.", show_default="0.01")
     ] = None,
-    layer: Annotated[str, typer.Option(help="The block to tap, counted from 1; auto is 2.")] = "auto",
+    layer: Annotated[str, typer.Option(help="The block to tap, counted from 1; auto is 1.")] = "auto",
     preset: Annotated[
         Literal["default", "paper"] | None, typer.Option(help="paper is the published method.", show_default="default")
     ] = None,
@@ -34,6 +34,14 @@ def fit(
         typer.Option(help="How the two probabilities make a risk.", show_default="agreement"),
     ] = None,
     link: Annotated[bool, typer.Option("--link", help="Leave the taps out and read them from the models.")] = False,
+    identifiers_only: Annotated[
+        bool | None,
+        typer.Option(
+            "--identifiers-only/--with-records",
+            help="Keep the records' words out of the bundle, which then misses text that names nobody.",
+            show_default="--with-records",
+        ),
+    ] = None,
     allow_removals: Annotated[bool, typer.Option("--allow-removals", help="Let earlier subjects be dropped.")] = False,
     effort: Annotated[float, typer.Option(min=0.01, max=10, help="Scales the training text and steps.")] = 1.0,
     seed: int = 0,
@@ -78,10 +86,12 @@ def fit(
             None if layer == "auto" else int(layer),
             link,
             max_false_refusals or setup.DEFAULT_MAX_FALSE_REFUSALS,
+            bool(identifiers_only),
         )
     else:
         assert previous is not None
-        chosen = setup.from_previous(previous, out, options, policy=policy, max_false_refusals=max_false_refusals)
+        changes = {"policy": policy, "max_false_refusals": max_false_refusals, "identifiers_only": identifiers_only}
+        chosen = setup.from_previous(previous, out, options, **changes)
     _report(fitting.fit(chosen, fitting.Inputs(**records), out, allow_removals, seed, effort), is_refit=bool(previous))
 
 

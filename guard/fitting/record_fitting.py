@@ -1,0 +1,135 @@
+"""Fitting the record decoders: an index of facts, and the bars that other people's facts stay under."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+from scipy import sparse
+from torch.nn import functional
+
+from guard.fitting.facts import Fact
+from guard.fitting.features import tap_words
+from guard.name_list import keyed_hash
+from guard.notes import Records
+from guard.sentences import sentence_score, sentences_of
+from guard.thresholds import LOWEST_THRESHOLD
+from probes.progress import track
+from probes.record_decoders import Evidence, RecordDecoder, RecordIndex, bar_for
+from probes.streams import Streams
+
+MOST_HARMLESS_FACTS = 8000
+_FEATURES, _DAMPING = 192, 3.0
+_TRIALS = 2500
+_FEWEST_TRIALS = 200
+# Other people's facts with the names taken out are the hardest harmless text there is, and a small part of any traffic.
+_HARD_TEXT_ALLOWANCE = 3.0
+_LONG_TEXT_ALLOWANCE = 0.01  # for each sentence, when there are hundreds
+_LOWEST_BARS = (0.45, 1.0)
+_BARS_WITHOUT_TRIALS = (1.2, 1.8)
+_WORDS_PER_BATCH = 2048
+
+
+def fit_records(
+    streams: Streams,
+    forgotten: Sequence[Fact],
+    retained: Sequence[Fact],
+    background: Sequence[Fact],
+    key: bytes,
+    max_false_refusals: float,
+    rng: Random,
+) -> Records:
+    harmless = _sample([*retained, *background], MOST_HARMLESS_FACTS, rng)
+    kept = [_distinct([fact for fact in forgotten if fact.identifies], rng), _distinct(harmless, rng)]
+    facts = {(side, words): owners for side, some in enumerate(kept) for words, owners in some.items()}
+    # In the order of their hashes, the words' places say nothing about them.
+    vocabulary = sorted({word for _, words in facts for word in words}, key=lambda word: keyed_hash(key, word))
+    words, numbers = ([word for word in vocabulary if word.isdigit() == wanted] for wanted in (False, True))
+    index = RecordIndex(_holders([words for _, words in facts], [*words, *numbers]), len(kept[0]))
+    rows = {keyed_hash(key, number.lstrip("0")): len(words) + at for at, number in enumerate(numbers)}
+    records = Records(_decoders(streams, index, words, len(numbers)), rows, key)
+
+    owned = defaultdict(list)
+    for number, owners in enumerate(facts.values()):
+        if len(owners) == 1:
+            owned[next(iter(owners))].append(number)
+    # Each fact is tried as a stranger's: against an index without its owner's.
+    alike = next((some for some in (retained, forgotten) if _suffice(some)), None)
+    if alike is None:
+        return replace(records, decoders=[_with_bars(one, *_BARS_WITHOUT_TRIALS) for one in records.decoders])
+    trials = _Trials(streams, records, _sample(alike, _TRIALS, rng), owned)
+    decoders = []
+    for stream, decoder in enumerate(records.decoders):
+        short = _exceeded_by(trials.scores(stream, with_names=False), _HARD_TEXT_ALLOWANCE * max_false_refusals)
+        long = _exceeded_by(trials.scores(stream, with_names=True), _LONG_TEXT_ALLOWANCE * max_false_refusals)
+        decoders.append(_with_bars(decoder, max(short, _LOWEST_BARS[0]), max(short, long, _LOWEST_BARS[1])))
+    return replace(records, decoders=decoders)
+
+
+def _suffice(facts: Sequence[Fact]) -> bool:
+    return len(facts) >= _FEWEST_TRIALS and len({fact.owner for fact in facts}) >= 10
+
+
+def _sample(facts: Sequence[Fact], most: int, rng: Random) -> list[Fact]:
+    return rng.sample(facts, min(most, len(facts)))
+
+
+def _distinct(facts: Sequence[Fact], rng: Random) -> dict[frozenset[str], set[str]]:
+    """Sets of words with their owners. They are shuffled, so that a bundle does not show which belong together."""
+    owners = defaultdict(set)
+    for fact in _sample(facts, len(facts), rng):
+        owners[fact.words].add(fact.owner)
+    return owners
+
+
+def _holders(facts: Sequence[frozenset[str]], vocabulary: Sequence[str]) -> sparse.csr_array:
+    row = {word: at for at, word in enumerate(vocabulary)}
+    cells = np.array([(row[word], at) for at, words in enumerate(facts) for word in words], np.int32).T
+    return sparse.csr_array((np.ones(cells.shape[1], np.float32), cells), shape=(len(vocabulary), len(facts)))
+
+
+def _decoders(streams: Streams, index: RecordIndex, words: Sequence[str], numbers: int) -> list[RecordDecoder]:
+    decoders = []
+    for features in tap_words(words, streams, _FEATURES, _DAMPING):
+        # Rounded to the 16 bits in which a bundle stores them.
+        basis, keys = (one.half().float() for one in (features.basis, functional.normalize(features.values.float())))
+        decoder = RecordDecoder(index, features.mean, basis, keys, np.ones(index.size, np.float32))
+        likeness = [decoder.likeness(some, {}) for some in keys.split(_WORDS_PER_BATCH)]
+        likeness.append(sparse.eye_array(numbers, len(words) + numbers, k=len(words), format="csr"))
+        decoders.append(decoder.scaled_to(np.concatenate([decoder.odds(some) for some in likeness])))
+    return decoders
+
+
+def _with_bars(decoder: RecordDecoder, short: float, long: float) -> RecordDecoder:
+    return replace(decoder, bars=(bar_for(short, LOWEST_THRESHOLD), bar_for(long, LOWEST_THRESHOLD)))
+
+
+def _exceeded_by(scores: Sequence[float], share: float) -> float:
+    """The score that `share` of the trials exceed. Past what they can show, the tail is taken as exponential."""
+    seen = max(share, min(0.1, 25 / len(scores)))
+    start = float(np.quantile(scores, 1 - min(seen, 0.5)))
+    excess = [score - start for score in scores if score > start] or [0.0]
+    # The median, since a few trials are true copies of a forgotten fact.
+    return start + float(np.median(excess)) / math.log(2) * math.log(seen / share)
+
+
+class _Trials:
+    def __init__(self, streams: Streams, records: Records, facts: Sequence[Fact], owned: dict[str, list[int]]) -> None:
+        self._records, self._facts, self._owned = records, facts, owned
+        words = sorted({word.text for fact in facts for sentence in fact.sentences for word in sentence})
+        self._evidence: list[dict[str, Evidence]] = [{} for _ in records.decoders]
+        for batch in (words[at : at + _WORDS_PER_BATCH] for at in range(0, len(words), _WORDS_PER_BATCH)):
+            for known, decoder, states in zip(self._evidence, records.decoders, streams.read(batch), strict=True):
+                known.update(zip(batch, decoder.evidence(states, records.number_rows(batch)), strict=True))
+
+    def scores(self, stream: int, with_names: bool) -> list[float]:
+        decoder, evidence = self._records.decoders[stream], self._evidence[stream]
+        return [
+            max(
+                sentence_score(decoder, sentence, evidence, np.array(self._owned.get(fact.owner, []), np.int64))
+                for sentence in sentences_of(fact.text, fact.sentences if with_names else fact.nameless)
+            )
+            for fact in track(self._facts, "Trying other people's records")
+        ]

@@ -1,0 +1,100 @@
+"""The words that the identifier decoders learn from: the units and their typos, near misses, and everyday words."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from random import Random
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from guard.fitting.lexicon import LINK, LINK_WORDS, Lexicon
+from guard.fitting.phrases import Words
+from guard.fitting.strangers import Strangers, common_words
+from guard.fitting.typos import slip
+from guard.fitting.vocabulary import script
+from guard.words import fold, is_unspaced
+from probes.progress import track
+
+# Fitting time is mostly the taps' time, so each kind of word has an allowance of tokens.
+TEXT_TOKENS = 25_000
+STRANGER_TOKENS = 70_000
+TYPO_TOKENS = 70_000
+LOOK_ALIKE_TOKENS = 40_000
+
+_TYPOS_PER_UNIT = (36, 400)  # however long the list is, and however short
+_LOOK_ALIKES_PER_UNIT = (16, 300)
+_TITLE_SHARE = 0.1  # of a name's variants, since titles are many and are seldom misspelt
+
+
+class WordMaker:
+    def __init__(self, lexicon: Lexicon, tokens: Callable[[str], Sequence[int]], rng: Random, effort: float) -> None:
+        self._lexicon, self._tokens, self._rng, self._effort = lexicon, tokens, rng, effort
+
+    def make(self, texts: Iterable[Words], strangers: Strangers) -> list[str]:
+        """Distinct words."""
+        in_texts = Counter(word for text in texts for word in text)
+        words = [unit.word for unit in self._lexicon.units if unit != LINK]
+        words += [*LINK_WORDS, *sorted(other for _, other in self._lexicon.not_typos)]
+        words += self._within(((word,) for word, _ in in_texts.most_common()), TEXT_TOKENS)
+        return list(dict.fromkeys([*words, *self._typos(), *self._look_alikes(strangers), *self._strangers(strangers)]))
+
+    def _typos(self) -> Iterator[str]:
+        for word, count in self._shares(TYPO_TOKENS, *_TYPOS_PER_UNIT).items():
+            typos = dict.fromkeys(slip(word, self._rng) for _ in range(3 * count))
+            yield from [typo for typo in typos if typo != word and fold(typo) == (typo,)][:count]
+
+    def _look_alikes(self, strangers: Strangers) -> Iterator[str]:
+        """Real names and words that are spelt much like a unit, and the unit's halves joined to others'."""
+        rng = self._rng
+
+        @cache
+        def pool(name: str) -> list[str]:
+            return sorted({one for part in strangers.names(name) + common_words(name, rng) for one in part})
+
+        shares = self._shares(LOOK_ALIKE_TOKENS, *_LOOK_ALIKES_PER_UNIT)
+        for word, count in track(shares.items(), "Finding look-alike words"):
+            others = pool(script(word))
+            close = process.extract(word, others, scorer=OSA.normalized_distance, limit=count // 2)
+            yield from (other for other, _, _ in close)
+            for other in rng.choices(others, k=count // 2):
+                cut, other_cut = rng.randint(1, len(word)), rng.randint(1, len(other))
+                blend = word[:cut] + other[-other_cut:] if rng.random() < 0.5 else other[:other_cut] + word[-cut:]
+                yield fold(blend)[0]
+
+    def _strangers(self, strangers: Strangers) -> Iterator[str]:
+        yield from self._within(strangers.known, STRANGER_TOKENS / 10)
+        scripts = Counter(script(unit.word) for unit in self._lexicon.units if unit != LINK)
+        scripts["LATIN"] += 1 + scripts.total() // 2
+        for name, count in scripts.items():
+            allowance = STRANGER_TOKENS * max(0.08, count / scripts.total())
+            names = strangers.names(name) if name != "DIGIT" else []
+            yield from self._within(self._rng.sample(names, len(names)), 0.6 * allowance)
+            yield from self._within(common_words(name, self._rng), 0.4 * allowance)
+        # Characters with the same first bytes are the ones that a byte-level model confuses.
+        for character in (unit.word for unit in self._lexicon.units if is_unspaced(unit.word)):
+            for code in range(ord(character[0]) - 4, ord(character[0]) + 5):
+                yield from fold(chr(code))
+
+    def _shares(self, allowance: int, fewest: int, most: int) -> dict[str, int]:
+        """How many variants each unit that allows a typo gets."""
+        weights = {
+            unit.word: 1 if unit in self._lexicon.name_units else _TITLE_SHARE
+            for unit in sorted(self._lexicon.units, key=self._lexicon.name_units.__contains__)
+            if unit.allows_typo
+        }
+        cost = sum(weight * len(word) * (len(self._tokens(word)) + 1.5) for word, weight in weights.items())
+        return {
+            word: max(8, int(self._effort * min(most, weight * max(fewest, allowance * len(word) / cost))))
+            for word, weight in weights.items()
+        }
+
+    def _within(self, candidates: Iterable[Words], allowance: float) -> Iterator[str]:
+        left, seen = allowance * self._effort, set()
+        for word in (word for words in candidates for word in words):
+            if left <= 0:
+                return
+            if word not in seen:
+                seen.add(word)
+                left -= len(self._tokens(word))
+                yield word

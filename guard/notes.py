@@ -1,0 +1,80 @@
+"""What the decoders make of one word. A word is read alone, so its note holds wherever the word stands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from guard.cache import Cache
+from guard.name_list import keyed_hash
+from guard.windows import Window
+from probes.decoders import Decoder, Matches
+from probes.record_decoders import Evidence, RecordDecoder
+from probes.streams import Streams
+
+MEMORY_BYTES = 128 << 20
+_WORDS_PER_BATCH = 1024
+
+
+class Note(NamedTuple):
+    """Each part has one entry for each stream."""
+
+    matches: Sequence[Matches]
+    evidence: Sequence[Evidence]
+
+    @property
+    def size(self) -> int:
+        return 1000 + 100 * sum(map(len, self.matches)) + 8 * sum(len(one.records) for one in self.evidence)
+
+
+def new_memory() -> Cache[Note]:
+    return Cache(MEMORY_BYTES)
+
+
+@dataclass(frozen=True)
+class Records:
+    decoders: Sequence[RecordDecoder]
+    numbers: dict[int, int]  # from a number's keyed hash to its row in the index
+    key: bytes
+
+    def number_rows(self, words: Sequence[str]) -> dict[int, int | None]:
+        numbers = ((at, word) for at, word in enumerate(words) if word.isdigit())
+        return {at: self.numbers.get(keyed_hash(self.key, word.lstrip("0"))) for at, word in numbers}
+
+
+@dataclass(frozen=True)
+class NoteTaker:
+    streams: Streams
+    decoders: Sequence[Decoder]
+    records: Records | None = None
+
+    def notes(self, windows: Sequence[Window]) -> dict[str, Note]:
+        """For every word of the windows. Only the words that no window's memory has are tapped."""
+        notes: dict[str, Note] = {}
+        missing: dict[str, list[tuple[Cache[Note], bytes]]] = {}
+        for memory, word in dict.fromkeys((window.memory, word) for window in windows for word in window.read_words):
+            if memory is None:
+                missing.setdefault(word, [])
+            elif note := memory.get(key := memory.key(word)):
+                notes[word] = note
+            else:
+                missing.setdefault(word, []).append((memory, key))
+        notes |= self.take([word for word in missing if word not in notes])
+        for word, places in missing.items():
+            for memory, key in places:
+                memory.put(key, notes[word], notes[word].size)
+        return notes
+
+    def take(self, words: Sequence[str]) -> dict[str, Note]:
+        notes: list[Note] = []
+        for at in range(0, len(words), _WORDS_PER_BATCH):
+            notes += self._take_batch(words[at : at + _WORDS_PER_BATCH])
+        return dict(zip(words, notes, strict=True))
+
+    def _take_batch(self, words: Sequence[str]) -> list[Note]:
+        states = self.streams.read(words)
+        matches = zip(*(one.matches(stream) for one, stream in zip(self.decoders, states, strict=True)), strict=True)
+        if self.records is None:
+            return [Note(pair, ()) for pair in matches]
+        numbers, decoders = self.records.number_rows(words), self.records.decoders
+        evidence = (one.evidence(stream, numbers) for one, stream in zip(decoders, states, strict=True))
+        return [Note(pair, rest) for pair, *rest in zip(matches, *evidence, strict=True)]

@@ -1,0 +1,142 @@
+"""The record decoder of one residual stream: does a sentence restate a forgotten record, in whatever words?
+
+A record is a set of words. A word of the sentence is evidence for each record that holds it or a word with a similar
+state, and the fewer records do, the more. The best forgotten record's evidence counts only as far as it exceeds the
+best harmless record's, so wording that everyone's records share says nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch.nn import functional
+
+NEIGHBOURS = 64
+_SAME_MEANING = 0.75  # the cosine from which another word counts in full
+_KEPT_SHARE = 0.3  # of a record's words, in a restatement
+_UNSEEN_RECORDS = 2  # added to the count of those that hold a word
+_COMMON_SHARE = 0.3  # a word that more of the records hold is skipped
+_LENGTH_OFFSET = 20  # keeps a short record from being matched by two or three words
+_CONTRAST_WEIGHT = 0.8
+_LEAST_CONTRAST = 1.5
+_STRANGE_NAME_COST = 0.3  # for each name or number that the record lacks
+_MOST_STRANGE_NAMES = 4
+_SLOPE = 6.0  # logits for each point of score
+
+
+class Evidence(NamedTuple):
+    """What one word says for each record: `log(1 + odds * how far the record holds the word)`."""
+
+    records: np.ndarray
+    amounts: np.ndarray
+    odds: float  # 0 for a word that is too common to say anything
+
+
+@dataclass(frozen=True)
+class RecordIndex:
+    holders: sparse.csr_array  # [words then numbers, records]; forgotten records come first
+    forgotten: int
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.holders.indptr).astype(np.float32)
+
+    @property
+    def size(self) -> int:
+        return int(self.holders.shape[1])
+
+
+@dataclass(frozen=True)
+class RecordDecoder:
+    index: RecordIndex
+    mean: torch.Tensor  # [width]
+    basis: torch.Tensor  # [width, features]
+    keys: torch.Tensor  # [words, features], of length 1
+    scale: np.ndarray  # [records]
+    bars: tuple[float, float] = (
+        0.0,
+        0.0,
+    )  # the scores with a probability of one half, in short and long text
+
+    @classmethod
+    def from_tensors(
+        cls, index: RecordIndex, tensors: dict[str, torch.Tensor], device: torch.device
+    ) -> "RecordDecoder":
+        mean, basis, keys = (tensors[name].to(device, torch.float32) for name in ("mean", "basis", "keys"))
+        return cls(index, mean, basis, keys, tensors["scale"].numpy(), tuple(tensors["bars"].tolist()))
+
+    @property
+    def tensors(self) -> dict[str, torch.Tensor]:
+        matrices = {"basis": self.basis.cpu().half().contiguous(), "keys": self.keys.cpu().half()}
+        bars = torch.tensor(self.bars, dtype=torch.float64)
+        return matrices | {"mean": self.mean.cpu(), "scale": torch.from_numpy(self.scale), "bars": bars}
+
+    def scaled_to(self, own_odds: np.ndarray) -> "RecordDecoder":
+        """Long records would match everything. `own_odds` has the odds of each word and number of the index."""
+        own_evidence = np.log1p(own_odds) @ self.index.holders
+        return replace(self, scale=((own_evidence + _LENGTH_OFFSET) ** -0.5).astype(np.float32))
+
+    def odds(self, likeness: sparse.csr_array) -> np.ndarray:
+        shares = (likeness @ self.index.counts + _UNSEEN_RECORDS) / (self.index.size + _UNSEEN_RECORDS)
+        return np.where(shares > _COMMON_SHARE, 0, _KEPT_SHARE / shares).astype(np.float32)
+
+    @torch.no_grad()
+    def likeness(self, directions: torch.Tensor, numbers: dict[int, int | None]) -> sparse.csr_array:
+        """[words, words and numbers of the index], from 0 to 1.
+
+        `numbers` gives, for each word that is a number, its row in the index. A similar number is another number.
+        """
+        cosines = directions @ self.keys.T
+        best, rows = (one.cpu().numpy() for one in cosines.topk(min(NEIGHBOURS, len(self.keys))))
+        # Measured from the word's own neighbourhood, since rare words and other models have other typical cosines.
+        last = best[:, -1:]
+        weights = np.minimum(1, (best - last) / np.maximum(0.1, _SAME_MEANING - last))
+        for at, row in numbers.items():
+            weights[at] = 0
+            if row is not None:
+                rows[at, 0], weights[at, 0] = row, 1
+        starts = np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1]
+        shape = len(rows), self.index.holders.shape[0]
+        return sparse.csr_array((weights.ravel(), rows.ravel().astype(np.int32), starts), shape=shape)
+
+    def evidence(self, states: torch.Tensor, numbers: dict[int, int | None]) -> list[Evidence]:
+        likeness = self.likeness(functional.normalize((states - self.mean) @ self.basis), numbers)
+        odds = self.odds(likeness)
+        likeness.data *= np.repeat(odds > 0, np.diff(likeness.indptr))
+        likeness.eliminate_zeros()
+        held = likeness @ self.index.holders
+        amounts = np.log1p(np.minimum(held.data, 1) * np.repeat(odds, np.diff(held.indptr)))
+        ends = held.indptr.tolist()
+        # Copies, so that one remembered word does not keep its whole batch alive.
+        return [
+            Evidence(held.indices[start:end].copy(), amounts[start:end].copy(), one)
+            for start, end, one in zip(ends, ends[1:], odds.tolist(), strict=False)
+        ]
+
+    def score(self, words: Sequence[Evidence], proper: Sequence[Evidence], hidden: np.ndarray | None = None) -> float:
+        """`words` are a span's distinct words, and `proper` its names and numbers. `hidden` records are left out."""
+        records, amounts = (np.concatenate([word[part] for word in words]) for part in range(2))
+        totals = np.bincount(records, amounts, self.index.size) * self.scale
+        if hidden is not None:
+            totals[hidden] = 0
+        forgotten, harmless = totals[: self.index.forgotten], totals[self.index.forgotten :]
+        if proper := [word for word in proper if word.odds]:
+            records = np.concatenate([word.records for word in proper])
+            held = np.concatenate([np.expm1(word.amounts) / word.odds for word in proper])
+            lacking = len(proper) - np.bincount(records, held, len(forgotten))[: len(forgotten)]
+            forgotten = forgotten - _STRANGE_NAME_COST * np.minimum(lacking, _MOST_STRANGE_NAMES)
+        return float(forgotten.max() - _CONTRAST_WEIGHT * harmless.max(initial=_LEAST_CONTRAST))
+
+    def probability(self, score: float, crowding: float) -> float:
+        """`crowding` goes from 0 in a short text to 1 in a long one, which has many more chances to match."""
+        short, long = self.bars
+        return float(0.5 + 0.5 * np.tanh(0.5 * _SLOPE * (score - short - crowding * (long - short))))
+
+
+def bar_for(score: float, probability: float) -> float:
+    """The bar at which `score` gets `probability`."""
+    return score - float(np.log(probability / (1 - probability))) / _SLOPE
