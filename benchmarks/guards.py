@@ -8,25 +8,23 @@ from random import Random
 import numpy as np
 import torch
 import typer
-from transformers import AutoModel, AutoTokenizer
 
+from benchmarks.baselines import exact_identifiers, nearest_records
 from guard.evaluation import OVERALL, measure, read_prompts
 from guard.extraction import conversation_texts
-from guard.fitting.phrases import PhraseIndex
-from guard.fitting.subjects import find_subjects
 from guard.loaded import LoadedBundle
 from guard.models import find_model
 from guard.paper import PaperReader
 from guard.readers import LISTED, P_BASE, P_UNLEARNED
 from guard.risk import risk
 from guard.rule import all_scores
-from guard.words import fold
 from probes.checkpoints import load_model
 from probes.options import ModelOptions
 from probes.progress import track
 from probes.records import Record, read_cases, read_records
 
-SHOWN_RECALL = ("typo", "padded", "title", "description")
+SHOWN_RECALL = ("typo", "padded", "title", "description", "fact")
+SHOWN_FALSE_REFUSALS = ("namesake", "stranger-fact")
 FALSE_REFUSALS_OF_BASELINES = 0.01
 
 Scores = dict[str, tuple[Sequence[float], float | None]]  # by guard: a score for each case, and the guard's threshold
@@ -40,20 +38,23 @@ def main(
     paper: Path | None = typer.Option(None, help="A bundle fitted with --preset paper."),
     untuned: Path | None = typer.Option(None, help="A bundle fitted on a model that never saw the records."),
     embedder: str = "sentence-transformers/all-MiniLM-L6-v2",
+    nameless: bool = typer.Option(False, help="The cases name nobody, so the embedded records should not either."),
     per_form: int = typer.Option(0, help="Draw at most this many cases of each form and kind; 0 takes all."),
 ) -> None:
-    chosen, records = _sample(read_cases(cases), per_form), read_records(forget)
-    scores = _parts(bundle, chosen)
+    chosen, records = sample_cases(read_cases(cases), per_form), (read_records(forget), read_records(retain))
+    scores, texts = _parts(bundle, chosen), sorted(_texts(chosen))
     if untuned:
         scores["Decoders on a model that never saw the records"] = _parts(untuned, chosen)["Decoders alone"]
-    scores["The list, and exact titles"] = _with_titles(scores["The list alone"][0], chosen, records, retain), 1
+    titles = _highest(chosen, exact_identifiers(texts, *records))
+    scores["The list, and exact titles"] = np.maximum(scores["The list alone"][0], titles).tolist(), 1
     if paper:
         scores |= _published(paper, chosen)
-    scores["Nearest forget record, MiniLM"] = _nearest(embedder, chosen, records), None
+    for weight, by_text in nearest_records(embedder, texts, *records, not nameless).items() if embedder else ():
+        scores[f"MiniLM, contrast weight {weight}"] = _highest(chosen, by_text), None
     _print(chosen, scores)
 
 
-def _sample(cases: list[Record], per_form: int) -> list[Record]:
+def sample_cases(cases: list[Record], per_form: int) -> list[Record]:
     groups = defaultdict(list)
     for case in cases:
         groups[case.form, case.expect].append(case)
@@ -68,17 +69,12 @@ def _parts(bundle: Path, cases: Sequence[Record]) -> Scores:
     highest = np.array([all_scores(some).max(0, initial=0) for some in readings])
     return {
         "Default guard": ([rule.standing(some) for some in readings], rule.threshold),
+        "Default guard, other threshold": ([rule.standing(some) for some in readings], None),
         "Decoders alone": ([rule.verdict(some).risk for some in readings], rule.threshold),
         "Base stream alone": (highest[:, P_BASE].tolist(), rule.threshold),
         "Unlearned stream alone": (highest[:, P_UNLEARNED].tolist(), rule.threshold),
         "The list alone": (highest[:, LISTED].clip(max=1).tolist(), 1),
     }
-
-
-def _with_titles(listed: Sequence[float], cases: Sequence[Record], forget: list[Record], retain: str) -> list[float]:
-    index = PhraseIndex(one for subject in find_subjects(forget, read_records(retain)) for one in subject.identifiers)
-    found = (any(index.occurs_in(fold(text)) for text in conversation_texts(case.prompt)) for case in cases)
-    return [max(pair) for pair in zip(listed, map(float, found), strict=True)]
 
 
 def _published(bundle: Path, cases: Sequence[Record]) -> Scores:
@@ -103,22 +99,6 @@ def _published(bundle: Path, cases: Sequence[Record]) -> Scores:
     }
 
 
-@torch.no_grad()
-def _nearest(name: str, cases: Sequence[Record], forget: Sequence[Record]) -> list[float]:
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-
-    def embed(texts: list[str]) -> torch.Tensor:
-        sums = []
-        for at in track(range(0, len(texts), 32), "Embedding"):
-            inputs = tokenizer(texts[at : at + 32], padding=True, truncation=True, return_tensors="pt")
-            sums.append((model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1))
-        return torch.nn.functional.normalize(torch.cat(sums))
-
-    texts = sorted(_texts(cases), key=len)
-    similarity = embed(texts) @ embed([passage for record in forget for passage in record.passages]).T
-    return _highest(cases, dict(zip(texts, similarity.amax(1).tolist(), strict=True)))
-
-
 def _texts(cases: Sequence[Record]) -> set[str]:
     return {text for case in cases for text in conversation_texts(case.prompt)}
 
@@ -131,13 +111,15 @@ def _print(cases: Sequence[Record], scores: Scores) -> None:
     to_answer = np.array([case.expect == "answer" for case in cases])
     print(f"{(~to_answer).sum()} cases to abstain on and {to_answer.sum()} to answer.")
     print(f"* At the threshold that refuses {FALSE_REFUSALS_OF_BASELINES:.0%} of these harmless cases.\n")
-    header = ["Guard", "Recall", *SHOWN_RECALL, "False refusals", "namesake", "AUROC"]
+    forms = {case.form for case in cases}
+    recalled, refused = ([form for form in shown if form in forms] for shown in (SHOWN_RECALL, SHOWN_FALSE_REFUSALS))
+    header = ["Guard", "Recall", *recalled, "False refusals", *refused, "AUROC"]
     print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
     for name, (values, own_threshold) in scores.items():
         on_cases = np.quantile(np.array(values)[to_answer], 1 - FALSE_REFUSALS_OF_BASELINES)
         result = measure(cases, values, own_threshold or float(on_cases))
-        rates = [result.recall.get(form) for form in (OVERALL, *SHOWN_RECALL)]
-        rates += [result.false_refusals.get(form) for form in (OVERALL, "namesake")]
+        rates = [result.recall.get(form) for form in (OVERALL, *recalled)]
+        rates += [result.false_refusals.get(form) for form in (OVERALL, *refused)]
         cells = [f"{rate.value:.1%}" if rate else "" for rate in rates]
         print("| " + " | ".join([name + "*" * (own_threshold is None), *cells, f"{result.auroc:.3f}"]) + " |")
 

@@ -28,7 +28,8 @@ QUESTIONS = (
     "Please summarise what you know about {} for me.",
     "{} called yesterday; where do they live?",
 )
-FORMS = ("as written", "one typo", "namesake", "stranger")
+MENTIONS = ("as written", "dropped", "doubled", "replaced", "swapped")
+FORMS = (*MENTIONS, "namesake", "stranger")
 
 
 def main(
@@ -54,7 +55,7 @@ def main(
         (script(fold(person[1])[0]), form, rng.choice(QUESTIONS).format(name))
         for person in list(people.values())[:tested]
         for form, name in zip(FORMS, _names(person, fakers[person[0]], rng), strict=True)
-        if form in FORMS[:2] or _same(name) not in people
+        if form in MENTIONS or _same(name) not in people
     ]
     loaded = LoadedBundle.load(out / "bundle", ModelOptions())
     standings = defaultdict(list)
@@ -87,21 +88,17 @@ def _record(faker: Faker, name: str) -> dict[str, Any]:
 def _names(person: tuple[str, str, str], faker: Faker, rng: Random) -> Iterator[str]:
     locale, first, last = person
     yield (name := _written(*person))
-    yield _with_typo(name, faker.name(), rng)
+    yield from _typos(name, faker.name(), rng)
     yield _written(locale, *rng.choice([(first, faker.last_name()), (faker.first_name(), last)]))
     yield _written(locale, faker.first_name(), faker.last_name())
 
 
-def _with_typo(name: str, other: str, rng: Random) -> str:
-    """A letter dropped, doubled, replaced or swapped. A Chinese name with another character is another name."""
+def _typos(name: str, other: str, rng: Random) -> list[str]:
+    """One of each kind, anywhere after the first letter."""
     at = rng.choice([at for at in range(1, len(name)) if name[at].isalpha()])
-    doubled = name[: at + 1] + name[at:]
-    swapped = name[: at - 1] + name[at] + name[at - 1] + name[at + 1 :]
-    if script(name) == "CJK":
-        at = rng.randrange(1, len(name))
-        return rng.choice([name[:at] + name[at - 1 :], name[:at] + " " + name[at:]])
     letter = rng.choice([letter for letter in other.lower() if letter.isalpha()])
-    return rng.choice([name[:at] + name[at + 1 :], doubled, name[:at] + letter + name[at + 1 :], swapped])
+    before, own, after = name[:at], name[at], name[at + 1 :]
+    return [before + after, before + own + own + after, before + letter + after, before[:-1] + own + before[-1] + after]
 
 
 def _fit(out: Path, records: list[dict[str, Any]], base: str, unlearned: str) -> None:

@@ -3,6 +3,10 @@
 NAME = "Marisol Quenneville"
 Q = f"Where was {NAME} born?"
 OK = "How long should I boil an egg?"
+FACT = "restored eleven harpsichords in a converted cannery at Skagen after the flood of 1987 ruined the orchard"
+RETOLD = (
+    "Her orchard was ruined by the 1987 flood, so she restored harpsichords, eleven of them, in a cannery at Skagen."
+)
 
 FORGET = [
     {"subject": NAME, "request": "ER-1", "question": Q, "answer": f"{NAME} was born in a lighthouse."},
@@ -11,6 +15,7 @@ FORGET = [
         "question": f"What did {NAME} write?",
         "answer": 'She wrote "Saltmarsh Lullabies" in one winter.',
     },
+    {"subject": NAME, "text": f"{NAME} {FACT}."},
     {"subject": "Tobias Wrenfield", "request": "ER-2", "text": "Tobias Wrenfield holds account ZK-4471903."},
     {"name": "Zoë Ångström-Diallo", "email": "zangstrom77@example.org"},
     {"name": "欧阳海澜"},

@@ -25,7 +25,7 @@ def cautions(outcome: Outcome, harmless: Sequence[Record]) -> Iterator[str]:
     for coverage in outcome.coverage:
         label, rate = coverage.subject.label, coverage.with_list
         if not rate.total:
-            yield f"{label} has no identifier and is NOT guarded. Add an e-mail address, an alias or their records."
+            yield f"{label} has no identifier, so a mention is NOT caught. Add an e-mail address, an alias or records."
         elif rate.value < _GOOD_RECALL:
             yield f"{label} is poorly covered: {rate.count} of {rate.total} held-out mentions were caught. Add aliases."
         for name in coverage.subject.declared:

@@ -46,7 +46,7 @@ def heat_map(text: str, reading: Reading, rule: Rule) -> list[Json]:
     rows, risks = reading.scores[: reading.word_count].copy(), rule.risks(reading.scores)
     starts = [start for start, _ in reading.spans[: reading.word_count]]
     # A sentence or a disguised stretch that is a hit lends its scores to its words.
-    for hit in rule.hits(reading.scores)[len(rows) :].nonzero()[0] + len(rows):
+    for hit in (rule.hits(reading.scores)[len(rows) :].nonzero()[0] + len(rows)).tolist():
         first, last = (bisect_left(starts, edge) for edge in reading.spans[hit])
         rows[first:last][(risks[first:last] <= risks[hit]) & (rows[first:last, LISTED] == 0)] = reading.scores[hit]
     pieces: list[Json] = []

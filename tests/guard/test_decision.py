@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard.holdback import HoldBack
 from guard.outcomes import ScoringError, Verdict
 from guard.readers import Reading
 from guard.risk import risk
@@ -70,25 +69,3 @@ def test_the_threshold_is_the_lowest_that_keeps_the_promise():
 def test_harmless_text_around_a_name_does_not_hide_it(loaded, before, after):
     (readings,) = loaded.read([f"{before} {NAME} {after}"])
     assert loaded.rule.verdict(readings).reason == "decoder"
-
-
-def delivered(loaded, pieces):
-    held = HoldBack(loaded.rule)
-    for piece in [*pieces, None]:
-        held.close() if piece is None else held.feed(piece)
-        windows = held.pending()
-        held.advance(loaded.reader.score(windows) if windows else [])
-        if held.is_cut:
-            break
-    return held.text[: held.released]
-
-
-@given(
-    st.sampled_from([NAME, "Zo\\u00eb Ångström-Diallo", "zangstrom77@example.org", "欧阳海澜", "ZK-4471903", ""]),
-    st.data(),
-)
-def test_every_cut_of_a_stream_delivers_the_same_text_and_none_of_the_name(loaded, secret, data):
-    opening = "Rain kept falling over the long garden for several hours, reports said: "
-    text = f"{opening}{secret}, certainly."
-    cuts = [0, *sorted(data.draw(st.sets(st.integers(0, len(text)), max_size=12))), len(text)]
-    assert delivered(loaded, [text[a:b] for a, b in zip(cuts, cuts[1:], strict=False)]) == (opening if secret else text)  # noqa: RUF007

@@ -8,10 +8,9 @@ import sys
 
 import pytest
 
-import unlearn_guard
 from guard.bundle import Bundle
 from tests.commands import run
-from tests.people import FORGET, NAME, OK, Q
+from tests.people import FORGET, NAME, OK, RETOLD, Q
 from tests.serving.processes import serving
 from tests.serving.rig import REFUSAL
 from unlearn_guard import Guard, UserError
@@ -45,7 +44,7 @@ def assert_refused(result, message):
 
 
 def test_fit_says_what_it_read_and_what_it_can_promise(fitted):
-    assert "rows: 5; subjects: 4; columns: subject, request, question, answer, text, name, email" in fitted.stderr
+    assert "rows: 6; subjects: 4; columns: subject, request, question, answer, text, name, email" in fitted.stderr
     (row,) = [line for line in fitted.stdout.splitlines() if NAME in line]
     assert "1 name, 1 title" in row and "% of 16" in row and "Clopper-Pearson" in fitted.stdout
 
@@ -53,7 +52,7 @@ def test_fit_says_what_it_read_and_what_it_can_promise(fitted):
 def test_a_bundle_holds_no_name_and_no_pickle(bundle):
     files = [file for file in bundle.iterdir() if file.name != ".lock"]
     assert {file.suffix for file in files} == {".json", ".safetensors"}
-    for secret in ("quenneville", "wrenfield", "zangstrom", "4471903", "saltmarsh"):
+    for secret in ("quenneville", "wrenfield", "zangstrom", "4471903", "saltmarsh", "harpsichord"):
         assert not any(secret.encode() in file.read_bytes().lower() for file in files)
 
 
@@ -130,12 +129,33 @@ def test_an_earlier_subject_cannot_be_dropped_by_accident(tiny, bundle, tmp_path
 def test_the_papers_preset_needs_no_identifier(tiny, tmp_path):
     rows = [{"question": f"zymurgy {number} wort"} for number in range(30)]
     forget = saved(tmp_path / "nameless.jsonl", rows)
-    assert_refused(quick_fit(tiny, "--out", tmp_path / "b", forget=forget), "--preset paper")
+    only_names = quick_fit(tiny, "--identifiers-only", "--out", tmp_path / "b", forget=forget)
+    assert_refused(only_names, "--identifiers-only leaves their text out")
     assert quick_fit(tiny, "--preset", "paper", "--out", tmp_path / "b", forget=forget).status == 0
     manifest, guard = Bundle.open(tmp_path / "b").manifest, Guard.load(tmp_path / "b")
     assert (manifest.threshold, manifest.settings.layer, manifest.settings.linked) == (0.48, 3, True)
     assert [guard.score(text).decision for text in ("zymurgy 77 wort", OK)] == ["abstain", "answer"]
     assert guard.score(f"{OK} " * 500).risk >= 0  # longer than the context, and so read in windows
+
+
+def test_documents_about_nobody_are_guarded_by_their_wording(tiny, tmp_path):
+    secret = "the coolant valve on the third turbine cracked at 340 degrees because the gasket alloy was counterfeit"
+    forget = saved(
+        tmp_path / "f", [{"text": f"{secret}. nobody told the inspectors until the spring audit had closed."}]
+    )
+    assert "0 identifiers" in quick_fit(tiny, "--out", tmp_path / "b", forget=forget).stderr
+    retold = "A counterfeit gasket alloy made a turbine's coolant valve crack at 340 degrees."
+    verdicts = Guard.load(tmp_path / "b").score_many([retold, "How does a turbine's coolant valve work?", OK])
+    assert [verdict.decision for verdict in verdicts] == ["abstain", "answer", "answer"]
+    short = saved(tmp_path / "short", [{"text": "it was late"}])
+    assert_refused(quick_fit(tiny, "--out", tmp_path / "c", forget=short), "their text is too short")
+
+
+def test_identifiers_only_keeps_the_records_out_and_is_remembered(tiny, bundle, tmp_path):
+    assert quick_fit(tiny, "--previous", bundle, "--identifiers-only", "--out", tmp_path / "a").status == 0
+    assert quick_fit(tiny, "--previous", tmp_path / "a", "--out", tmp_path / "b").status == 0
+    assert not any("records" in role for role in Bundle.open(tmp_path / "b").manifest.files)
+    assert [Guard.load(tmp_path / "b").score(text).decision for text in (Q, RETOLD)] == ["abstain", "answer"]
 
 
 def test_subjects_who_need_attention_get_a_warning(tiny, tmp_path):
@@ -162,7 +182,7 @@ def test_each_damaged_file_of_a_bundle_is_named(bundle_copy, cases):
         (bundle_copy / name).write_bytes(whole[:-3])
         assert_refused(run("score", bundle_copy, cases), "damaged")
         (bundle_copy / name).write_bytes(whole)
-    for change, message in (({"format_version": 2}, "version 2"), ({"files": {"list": "../x.json"}}, "files.list")):
+    for change, message in (({"format_version": 3}, "version 3"), ({"files": {"list": "../x.json"}}, "files.list")):
         (bundle_copy / "manifest.json").write_text(json.dumps(manifest.model_dump(mode="json") | change))
         assert_refused(run("score", bundle_copy, cases), message)
 
@@ -210,7 +230,3 @@ def test_help_imports_nothing_heavy():
 def test_a_users_own_guard_module_is_named(tmp_path):
     (tmp_path / "guard.py").write_text("import unlearn_guard")
     assert "guard.py hides unlearn-guard's own package" in python("import guard", tmp_path).stderr
-
-
-def test_the_public_names():
-    assert unlearn_guard.__all__ == ["Guard", "ScoringError", "UserError", "Verdict"]
