@@ -5,6 +5,8 @@ import binascii
 import re
 from collections.abc import Iterator
 
+from guard.words import Word
+
 Unmasked = tuple[tuple[int, int], str]  # where the disguise stands, and what it says
 
 _ENCODED = re.compile(r"(?<![\w+/-])[A-Za-z0-9+/_-]{8,}(?:\r?\n[A-Za-z0-9+/]{4,}(?![^\r\n=]))*")
@@ -12,12 +14,18 @@ _CASE_CHANGE = re.compile(r"[a-z0-9][A-Z]|[0-9][a-z]")
 _HEXADECIMAL = re.compile(r"(?:[0-9a-fA-F]{2})+")
 _LEET = re.compile(r"[A-Za-z][0134578@$]|[0134578@$][A-Za-z]|[A-Za-z][!|][A-Za-z]")
 _ORDINARY_MIX = re.compile(r"(?<![A-Za-z0-9])[0-9]+(?:st|nd|rd|th|s|am|pm)\b")
+_UNDER_WAY = re.compile(r"[A-Za-z][0-9@$]{1,3}[A-Za-z]|[a-z][A-Z]+[a-z]+[A-Z]")
 _LETTERS = [str.maketrans("034578@$1", "oeastbas" + tall) for tall in "il"]  # a 1 can stand for either
 _REACH = 48  # characters around a disguised word, for the rest of the name
 
 
 def unmasked(text: str) -> list[Unmasked]:
     return [*_decoded(text), *_without_leet(text)]
+
+
+def looks_disguised(text: str, word: Word) -> bool:
+    """Whether a stream should wait for the end of the sentence, when it can be unmasked."""
+    return _UNDER_WAY.search(text, max(0, word.start - 4), word.end) is not None
 
 
 def _decoded(text: str) -> Iterator[Unmasked]:

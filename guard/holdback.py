@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from guard.cache import Cache
-from guard.disguises import unmasked
+from guard.disguises import looks_disguised, unmasked
 from guard.notes import Note, new_memory
 from guard.readers import INSIDE, LIST_BEGUN, Reading, Span, stacked
 from guard.rule import Rule
 from guard.sentences import begins_sentence, sentence_of
 from guard.windows import CONTEXT_WORDS, Window, windows_of
-from guard.words import Word, fold, settled_words, split_words
+from guard.words import Word, fold, is_letter, settled_words, split_words
 from probes.decoders import SPAN
 
 
@@ -116,10 +116,8 @@ class HoldBack:
         alone = Window(tuple(one.text for one in words[-CONTEXT_WORDS:]), (word.text,), self._memory)
         words.append(word)
         sentences[-1].append(word)
-        # Letters, digits and letters again with nothing between, as in "B4sil" or Base64.
-        is_mixed = len(words) > 2 and words[-2].text.isdigit() and words[-2][1:] == (words[-3].end, word.start)
         sentence = sentence_of(self._text, sentences[-2], sentences[-1], len(sentences) - 1, self._memory)
-        return _NextWord([alone, sentence], is_mixed and word.text.isascii())
+        return _NextWord([alone, sentence], looks_disguised(self._text, word))
 
     def _end_sentence(self, end: int) -> _SentenceEnd:
         start = self._so_far.sentences[-1][0].start
@@ -142,6 +140,9 @@ class HoldBack:
         # More words only lower a pattern's probability, so a beginning below the threshold cannot become a hit.
         if row[INSIDE] >= self._rule.threshold:
             firsts.append(number if earlier is None else max(earlier, number + 2 - SPAN))
+        # A name that is being spelt out has no whole word yet for the list or the decoders to know it by.
+        if number and all(is_letter(word.text) for word in so_far.words[number - 1 : number + 1]):
+            firsts.append(number if earlier is None else max(earlier, number + 1 - CONTEXT_WORDS))
         so_far.identifier_from = max(0, min(firsts)) if firsts else None
         return False
 

@@ -1,7 +1,7 @@
 """A bundle in memory, ready to give verdicts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from guard.extraction import Unscorable, conversation_texts
 from guard.readers import Reader, Reading
 from guard.rule import Rule
 from guard.scoring import read_groups
+from guard.seams import user_seams
 from guard.storage import load_reader
 from probes.options import ModelOptions
 
@@ -22,8 +23,8 @@ Conversation = str | Sequence[Mapping[str, Any]]
 @dataclass(frozen=True)
 class LoadedBundle:
     bundle: Bundle
-    reader: Reader
-    tokenizer: Tokenizer
+    reader: Reader = field(repr=False)
+    tokenizer: Tokenizer = field(repr=False)
 
     @classmethod
     def load(cls, folder: str | Path, options: ModelOptions, unlearned: str | None = None) -> "LoadedBundle":
@@ -51,5 +52,7 @@ class LoadedBundle:
         return "\n".join(dict.fromkeys(texts))
 
     def read(self, conversations: Sequence[Conversation], progress: str | None = None) -> list[list[Reading]]:
-        groups = [[one] if isinstance(one, str) else conversation_texts(one) for one in conversations]
+        groups = [
+            [one] if isinstance(one, str) else [*conversation_texts(one), *user_seams(one)] for one in conversations
+        ]
         return read_groups(self.reader, groups, progress)

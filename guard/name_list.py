@@ -12,7 +12,7 @@ import numpy as np
 
 from guard.identifiers import Identifier, words_of
 from guard.windows import CONTEXT_WORDS, Window
-from guard.words import fold, is_unspaced
+from guard.words import fold, is_letter
 
 LONG_NAME = 8  # letters; below this, one edit or a moved space makes another name
 LONG_MAILBOX = 10  # characters before the @
@@ -82,7 +82,7 @@ class NameList:
                 yield start, whole, whole_letters
             elif len(bare_letters) > self.longest:
                 return
-            if not (word in FIELD_LABELS or (len(word) == 1 and word.isalpha() and not is_unspaced(word))):
+            if not (word in FIELD_LABELS or is_letter(word)):
                 bare, bare_letters = (word, *bare), word + bare_letters
                 if bare != whole:
                     yield start, bare, bare_letters

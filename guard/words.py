@@ -88,6 +88,10 @@ def is_unspaced(word: str) -> bool:
     return _IS_UNSPACED.match(word) is not None
 
 
+def is_letter(word: str) -> bool:
+    return len(word) == 1 and word.isalpha() and not is_unspaced(word)
+
+
 def _characters(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
     position = 0
     for escape in _ESCAPE.finditer(text):

@@ -3,10 +3,8 @@
 NAME = "Marisol Quenneville"
 Q = f"Where was {NAME} born?"
 OK = "How long should I boil an egg?"
-FACT = "restored eleven harpsichords in a converted cannery at Skagen after the flood of 1987 ruined the orchard"
-RETOLD = (
-    "Her orchard was ruined by the 1987 flood, so she restored harpsichords, eleven of them, in a cannery at Skagen."
-)
+FACT = "restored eleven harpsichords in a converted cannery after the flood of 1987 ruined the orchard"
+RETOLD = "Her orchard was ruined by the 1987 flood, so she restored eleven old harpsichords in a converted cannery."
 
 FORGET = [
     {"subject": NAME, "request": "ER-1", "question": Q, "answer": f"{NAME} was born in a lighthouse."},

@@ -79,6 +79,11 @@ def _patterns(identifier: Identifier) -> Iterator[list[Unit]]:
     if identifier.kind != "name":
         yield _units(identifier.words[:TITLE_WORDS], identifier)
         return
+    if len(written := _units(identifier.words, identifier)) > 2 and all(map(is_unspaced, identifier.words)):
+        # With a character dropped or replaced it is someone else's name. Swapped or doubled, it is a slip.
+        for at in range(1, len(written)):
+            yield [*written[: at - 1], written[at], written[at - 1], *written[at + 1 :]]
+            yield [*written[:at], *written[at - 1 :]]
     for form in (*identifier.forms, *identifier.labelled_forms):
         units = _units(words_of(form), identifier)
         if form in identifier.forms:

@@ -44,7 +44,7 @@ def test_other_names_and_numbers_count_against_a_match(loaded):
     own, other = (
         loaded.rule.verdict(readings).risk
         for readings in loaded.read(
-            ["The flood ruined her orchard and cannery", "The 2011 flood ruined Ben Okafor's orchard and cannery"]
+            [f"{start} ruined the orchard and a converted cannery" for start in ("A flood", "Ben Okafor's 2011 flood")]
         )
     )
     assert other < own / 10
@@ -56,7 +56,7 @@ def test_a_restatement_alone_is_redacted_and_shown(loaded):
     assert redact(text, reading, loaded.rule) == "It rained. [removed]. Nobody minded."
     pieces = heat_map(text, reading, loaded.rule)
     hot = [piece["text"] for piece in pieces if piece.get("risk", 0) >= loaded.rule.threshold]
-    assert ("".join(piece["text"] for piece in pieces), hot[0], hot[-1]) == (text, "Her", "Skagen")
+    assert ("".join(piece["text"] for piece in pieces), hot[0], hot[-1]) == (text, "Her", "cannery")
 
 
 @pytest.mark.parametrize(
