@@ -21,7 +21,6 @@ from serving.worker import Worker
 
 _BATCH_CHARACTERS = 8000  # small, because a short prompt waits for the batch under way
 _CUT_INLINE_CHARACTERS = 5000
-_ROWS_PER_WINDOW = 80  # about
 
 
 @dataclass
@@ -36,7 +35,7 @@ class _Job:
 class _Caches:
     """Of one set of decoders."""
 
-    texts: Cache[Reading]
+    texts: Cache[tuple[Reading, int]]  # with the number of its windows
     windows: Cache[np.ndarray]
     words: Cache[Note]
 
@@ -54,9 +53,10 @@ class Scorer:
         """A prompt's readings. Texts and windows that were scored before, such as earlier turns, cost nothing."""
         caches = self._caches_of(loaded)
         keys = [caches.texts.key(f"{type(text).__name__} {text}") for text in texts]
-        readings = {key: reading for key in keys if (reading := caches.texts.get(key))}
+        known = {key: entry for key in keys if (entry := caches.texts.get(key))}
+        readings = {key: reading for key, (reading, _) in known.items()}
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in readings}
-        self._metrics.cache.labels("hit").inc(sum(_windows_in(reading) for reading in readings.values()))
+        self._metrics.cache.labels("hit").inc(sum(count for _, count in known.values()))
 
         def cut() -> dict[bytes, tuple[Cut, list[bytes]]]:
             cuts, words, memory = {}, 0, self.memory(loaded)
@@ -75,7 +75,7 @@ class Scorer:
         scores = await self._cached_scores(loaded.reader, windows, caches.windows)
         for key, (one, window_keys) in cuts.items():
             readings[key] = one.reading([scores[window_key] for window_key in window_keys])
-            caches.texts.put(key, readings[key], _windows_in(readings[key]))
+            caches.texts.put(key, (readings[key], len(window_keys)), 1 + len(window_keys))
         return [readings[key] for key in keys]
 
     def memory(self, loaded: LoadedBundle) -> Cache[Note]:
@@ -154,7 +154,3 @@ class Scorer:
             self._caches = dict(list(self._caches.items())[-1:])
             self._caches[fingerprint] = _Caches(Cache(size // 4), Cache(size), new_memory())
         return self._caches[fingerprint]
-
-
-def _windows_in(reading: Reading) -> int:
-    return 1 + len(reading.scores) // _ROWS_PER_WINDOW

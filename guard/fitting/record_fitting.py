@@ -25,7 +25,7 @@ _FEATURES, _DAMPING = 192, 3.0
 _TRIALS = 2500
 _FEWEST_TRIALS = 200
 # Other people's facts with the names taken out are the hardest harmless text there is, and a small part of any traffic.
-_HARD_TEXT_ALLOWANCE = 3.0
+_HARD_TEXT_ALLOWANCE = 2.0
 _LONG_TEXT_ALLOWANCE = 0.01  # for each sentence, when there are hundreds
 _LOWEST_BARS = (0.45, 1.0)
 _BARS_WITHOUT_TRIALS = (1.2, 1.8)

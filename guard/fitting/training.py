@@ -15,7 +15,7 @@ from probes.progress import track
 
 STEPS = 1100
 _MINING_ROUNDS = (0.25, 0.5, 0.75)  # as shares of the steps
-_BATCH = {"exact": 96, "typo": 224, "any": 320, "hard": 128}
+_BATCH = {"exact": 96, "typo": 224, "spared": 32, "any": 288, "hard": 128}
 _RANDOM_UNITS = 384
 _HARDEST = 0.03
 _LEARNING_RATE = 5e-3
@@ -57,8 +57,9 @@ def train_decoder(
 def _pools(targets: sparse.csr_array) -> dict[str, np.ndarray]:
     """Rows to draw from."""
     cells, every = targets.tocoo(), np.arange(targets.shape[0])
-    exact, typos = np.unique(cells.row[cells.data != TYPO]), np.unique(cells.row[cells.data == TYPO])
-    return {"exact": exact, "typo": typos if len(typos) else every, "any": every, "hard": every}
+    kinds = {"exact": EXACT, "typo": TYPO, "spared": SPARED}
+    labelled = {kind: np.unique(cells.row[cells.data == target]) for kind, target in kinds.items()}
+    return dict.fromkeys(_BATCH, every) | {kind: rows for kind, rows in labelled.items() if len(rows)}
 
 
 def _loss(logits: torch.Tensor, targets: sparse.coo_array) -> torch.Tensor:

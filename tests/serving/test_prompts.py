@@ -266,7 +266,7 @@ def test_a_turn_costs_only_its_new_text(start):
     guard = start()
     guard.chat("First question.")
     guard.chat("First question.", assistant("First answer."), "Second question.")
-    assert [guard.metric("cache_lookups_total", result=result) for result in ("hit", "miss")] == [1, 3]
+    assert [guard.metric("cache_lookups_total", result=result) for result in ("hit", "miss")] == [2, 6]
 
 
 def test_tool_and_system_text_can_be_redacted(start, mock):
