@@ -19,7 +19,9 @@ async def require_within_limits(texts: Sequence[str], reader: Reader, config: Co
         at_least = 0
         for text in texts:
             for start in range(0, len(text), _SLICE_CHARACTERS):
-                at_least += reader.cut(text[start : start + _SLICE_CHARACTERS]).word_count - _WORDS_MADE_BY_A_CUT * (start > 0)
+                at_least += reader.cut(text[start : start + _SLICE_CHARACTERS]).word_count - _WORDS_MADE_BY_A_CUT * (
+                    start > 0
+                )
                 if at_least > config.max_prompt_words:
                     raise _too_long(f"{config.max_prompt_words} words")
                 await asyncio.sleep(0)
