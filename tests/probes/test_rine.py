@@ -1,6 +1,6 @@
 import torch
 
-from probes.rine import fit_pair
+from probes.rine import fit_pair, loss_slopes
 
 
 def probabilities(first_knows, second_knows):
@@ -17,3 +17,12 @@ def test_what_both_streams_hold_is_decoded():
 
 def test_what_only_one_stream_holds_is_given_up_for_agreement():
     assert min(probabilities(True, False)) > 0.4
+
+
+def test_the_slopes_are_those_of_the_papers_loss():
+    torch.manual_seed(0)
+    logits, labels = torch.randn(2, 1, 9, requires_grad=True), (torch.arange(9.0) % 2)[None]
+    first, second = logits.sigmoid()
+    errors = sum(torch.nn.functional.binary_cross_entropy(each, labels, reduction="sum") for each in (first, second))
+    (errors / 2 + 5 * (first - second).abs().sum()).backward()
+    assert torch.allclose(loss_slopes(logits, labels, 5), logits.grad, atol=1e-6)
