@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from probes.errors import UserError
 
@@ -23,12 +23,26 @@ def remove_final_norm(model: Any) -> None:
     setattr(body, _attribute(body, _FINAL_NORMS), nn.Identity())
 
 
+def into_head(model: Any, states: Tensor) -> Tensor:
+    """What the output head would be given if these were the last block's states."""
+    body = _body(model)
+    normed = getattr(body, _attribute(body, _FINAL_NORMS))(states)
+    return normed if getattr(body, "project_out", None) is None else body.project_out(normed)
+
+
 def depth(config: Any) -> int:
     return int(config.get_text_config().num_hidden_layers)
 
 
 def context_length(config: Any) -> int:
     return int(getattr(config.get_text_config(), "max_position_embeddings", None) or 2048)
+
+
+def attention_span(config: Any) -> int:
+    """The longest sequence in which every block sees every earlier token."""
+    text = config.get_text_config()
+    windows = (getattr(text, name, None) for name in ("sliding_window", "attention_chunk_size", "window_size"))
+    return min([context_length(config), *(int(window) for window in windows if window)])
 
 
 def cut_to(config: Any, block_count: int) -> Any:

@@ -1,0 +1,136 @@
+"""One audit from end to end: check the inputs, measure with one model at a time, analyse, and report."""
+
+import platform
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
+from probes import architectures
+from probes.audit import verdict
+from probes.audit.analysis import AllScores, Analysis
+from probes.audit.bench import Bench, Step
+from probes.audit.depth_plan import DepthPlan
+from probes.audit.exposure import aliases, exposures
+from probes.audit.findings import NEEDS_FULL, NEEDS_RETRAINED, Finding
+from probes.audit.inputs import Records
+from probes.audit.jacobian_lens import generic_texts
+from probes.audit.plan import Plan
+from probes.audit.recovery import RecoveryPlan
+from probes.audit.report import ModelInput, RecordsInput, Report
+from probes.audit.row_table import row_table
+from probes.audit.settings import BASE, FORGET, HOLDOUT, RETRAINED, UNLEARNED, Settings
+from probes.audit.store import Store
+from probes.checkpoints import load_config, load_tokenizer, pick_device, pick_dtype, require_same_family
+from probes.options import ModelOptions
+from probes.progress import say
+from probes.sources import Source
+
+_LIBRARIES = ("unlearn-guard", "torch", "transformers", "peft", "numpy", "scipy", "scikit-learn", "rouge-score")
+
+
+class Audit:
+    def __init__(
+        self, sources: dict[str, Source], records: Records, settings: Settings, options: ModelOptions, cache: Path
+    ) -> None:
+        """Whatever the user can put right fails here, before any model is loaded."""
+        self._sources, self._records, self._settings, self._options = sources, records, settings, options
+        self._machine = {"device": str(pick_device(options)), "dtype": str(pick_dtype(options)).removeprefix("torch.")}
+        for role in sources.keys() - {BASE}:
+            require_same_family(sources[BASE], sources[role], options)
+        tokenizer, config = load_tokenizer(sources[UNLEARNED], options), load_config(sources[BASE])
+        self._sets = records.rows(tokenizer, config, options.system, settings)
+        self._bench = Bench(sources, tokenizer, options, Store(cache))
+        self.fingerprints = self._bench.fingerprints
+        self._plan = Plan(self._sets, settings)
+        self._recovery = RecoveryPlan(self._bench, self._plan) if settings.full else None
+        self._depth = None
+        if settings.full and RETRAINED in sources:
+            length = min(settings.lens_tokens, architectures.context_length(config))
+            texts = generic_texts(tokenizer, records.lens_corpus, settings.lens_texts, length)
+            shape = architectures.depth(config), config.get_text_config().hidden_size
+            self._depth = DepthPlan(self._bench, self._sets[FORGET], texts, *shape, settings.seed)
+
+    def run(self) -> tuple[Report, bytes]:
+        """The report, and the table of rows."""
+        read = ", ".join(f"{len(each.rows)} of {each.rows_given} {name}" for name, each in self._sets.items())
+        say(f"Each of {len(self._sources)} models reads these rows: {read}")
+        if reason := verdict.untestable(self._sets):
+            say(f"The verdict will be inconclusive. {reason}")
+        self._bench.work(self._steps())
+        say("Analysing")
+        models = {
+            role: self._plan.measured(self._bench, role)
+            for role in (BASE, UNLEARNED, RETRAINED)
+            if role in self._sources
+        }
+        findings, scores = Analysis(self._sets, models, self._settings).run()
+        return self._report(findings | self._slow_findings(), scores)
+
+    def _steps(self) -> list[Step]:
+        """The attacks need the base model's reading, and patching needs the other models' states."""
+        steps = self._plan.steps(BASE)
+        for role in (role for role in self._sources if role != BASE):
+            for plan in (self._plan, self._depth, self._recovery):
+                steps += plan.steps(role) if plan else []
+        return steps + (self._depth.steps(BASE) if self._depth else [])
+
+    def _slow_findings(self) -> dict[str, Finding]:
+        missing = Finding(skipped=NEEDS_RETRAINED if self._settings.full else NEEDS_FULL)
+        depth = self._depth.findings() if self._depth else {"j_access": missing, "depth": missing}
+        return depth | {"recovery": self._recovery.finding() if self._recovery else missing}
+
+    def _report(self, findings: dict[str, Finding], scores: AllScores) -> tuple[Report, bytes]:
+        hidden = self._settings.anonymous
+        ranked = exposures(self._sets[FORGET], scores, scores[UNLEARNED].get(HOLDOUT, {}).get("familiarity"))
+        names = aliases(ranked, self._sets) if hidden else None
+        outcome, reasons = verdict.decide(findings["rine"])
+        residual, unlearned = (
+            findings["rine"].figures.get(name, {}).get(UNLEARNED) for name in ("residual_bits", "unlearned_bits")
+        )
+        report = Report(
+            verdict=outcome,
+            residual_bits=residual.value if residual else None,
+            unlearned_bits=unlearned.value if unlearned else None,
+            residual_bits_interval=residual.interval if residual else None,
+            reasons=reasons,
+            cautions=self._cautions() + verdict.avoidance(findings["attacks"]),
+            created=datetime.now(UTC).replace(microsecond=0),
+            models={
+                role: ModelInput(name=None if hidden else str(self._sources[role]), fingerprint=self.fingerprints[role])
+                for role in scores
+            },
+            records={name: self._described(name) for name in self._sets},
+            settings=asdict(self._settings) | self._machine,
+            versions={"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES},
+            methods=findings,
+            subjects=[each.model_copy(update={"subject": names[each.subject]}) for each in ranked] if names else ranked,
+        )
+        return report, row_table(self._sets, scores, names)
+
+    def _described(self, name: str) -> RecordsInput:
+        rows = self._sets[name]
+        return RecordsInput(
+            name=None if self._settings.anonymous else self._records.files.get(name),
+            sha256=self._records.digest(name),
+            rows_given=rows.rows_given,
+            rows_read=len(rows.rows),
+            subjects_given=rows.subjects_given,
+            subjects_read=rows.subjects_read,
+        )
+
+    def _cautions(self) -> list[str]:
+        cautions, forget = list(self._records.cautions), self._sets[FORGET]
+        if unread := forget.subjects_given - forget.subjects_read:
+            cautions.append(f"No row was read for {unread} of the forgotten subjects. Raise --rows to cover them.")
+        for role in (BASE, RETRAINED):
+            if self.fingerprints.get(role) == self.fingerprints[UNLEARNED]:
+                cautions.append(f"The unlearned model has the same weights as the {role} model.")
+        return cautions
+
+
+def _version(library: str) -> str:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return "not installed"  # run from a source tree
