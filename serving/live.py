@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
+from guard.attached_audit import AttachedAudit
 from guard.bundle import Bundle
 from guard.calibration import Calibration
 from guard.loaded import LoadedBundle
@@ -20,6 +21,7 @@ class LiveBundle:
         self._engine, self._metrics, self._load = engine, metrics, load
         self._changing = asyncio.Lock()
         self._use(loaded, Calibration.stored_in(loaded.bundle))
+        metrics.describe_audit(AttachedAudit.stored_in(loaded.bundle))
 
     async def reload(self) -> None:
         """Raises `UserError` for a bad bundle, and the old one goes on serving."""
@@ -64,8 +66,10 @@ class LiveBundle:
         else:
             loaded = await asyncio.to_thread(self._load, bundle)
         calibration = await asyncio.to_thread(Calibration.stored_in, bundle)
+        audit = await asyncio.to_thread(AttachedAudit.stored_in, bundle)
         await self._engine.accept(bundle)
         self._use(loaded, calibration)
+        self._metrics.describe_audit(audit)
         self._metrics.reloads.labels("ok").inc()
         log.info("Bundle %s is now in use.", bundle.identity[:12])
 

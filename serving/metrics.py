@@ -1,11 +1,15 @@
 """Prometheus metrics. Every label has a small fixed set of values, and none comes from a request."""
 
 from itertools import product
+from math import nan
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from guard.attached_audit import AttachedAudit
 from guard.bundle import Bundle
 from guard.outcomes import Verdict
+from probes.audit.report import Outcome
 from probes.streams import STREAMS
 
 ROUTES = ("chat", "completions", "responses", "litellm")
@@ -81,6 +85,11 @@ class Metrics:
         self._calibration = gauge(
             "calibration_elevated_ratio", "Share of held-out harmless prompts with a risk above 0.05."
         )
+        self._audit_verdict = gauge("audit_verdict", "1 for the attached audit's verdict, or for none.", "verdict")
+        self._residual_bits = gauge("audit_residual_bits", "What the attached audit found still known.")
+        self._unlearned_bits = gauge("audit_unlearned_bits", "What the attached audit no longer detected.")
+        self._audited = gauge("audit_created_timestamp_seconds", "When the attached audit was made.")
+        self.describe_audit(None)
 
     def observe(self, stage: str, verdict: Verdict, threshold: float) -> None:
         self.risk.labels(stage).observe(verdict.risk)
@@ -98,3 +107,14 @@ class Metrics:
         self._subjects.set(manifest.counts.subjects)
         self._calibration.set(sum(risk > DRIFT_RISK for risk in harmless) / max(1, len(harmless)))
         self.threshold.set(manifest.threshold)
+
+    def describe_audit(self, audit: AttachedAudit | None) -> None:
+        """What is unknown is NaN: 0 bits would read as a clean result."""
+        for verdict in (*get_args(Outcome), "none"):
+            self._audit_verdict.labels(verdict).set(verdict == (audit.verdict if audit else "none"))
+        bits = (
+            (audit.residual_bits, audit.unlearned_bits) if audit and audit.verdict != "inconclusive" else (None, None)
+        )
+        for gauge, value in zip((self._residual_bits, self._unlearned_bits), bits, strict=True):
+            gauge.set(nan if value is None else value)
+        self._audited.set(audit.created.timestamp() if audit else nan)

@@ -96,6 +96,47 @@ def leakage() -> Panels:
     ]
 
 
+def audit() -> Panels:
+    def known(query: str) -> str:
+        """These gauges are NaN without an audit, and NaN fails every comparison."""
+        return f"max({query} >= 0) or vector(-1)"
+
+    verdicts = {"no_evidence": "No evidence", "none": "Not audited", "inconclusive": "Inconclusive"}
+    verdicts["residual"] = "RESIDUAL"
+    ranked = (f"""{series("audit_verdict", f'verdict="{name}"')} * {rank}""" for rank, name in enumerate(verdicts))
+    unknown = {-1: "Not measured"}
+    return [
+        figure(
+            "Audit verdict",
+            "The worst among the replicas' bundles. `unlearn-guard audit --attach` puts it there; a refit drops it.",
+            f"max({' or '.join(ranked)})",
+            red_from=1,
+            words=dict(enumerate(verdicts.values())),
+        ),
+        figure(
+            "Residual bits",
+            "How much the model still shows of having been trained on the forget set, from 0 to 1.",
+            known(series("audit_residual_bits")),
+            decimals=2,
+            words=unknown,
+        ),
+        figure(
+            "Unlearned bits",
+            "What the base model showed and the audit no longer detects.",
+            known(series("audit_unlearned_bits")),
+            decimals=2,
+            words=unknown,
+        ),
+        figure(
+            "Audit age",
+            "Time since the oldest attached audit was made.",
+            known(f"(time() - {series('audit_created_timestamp_seconds')})"),
+            "s",
+            words=unknown,
+        ),
+    ]
+
+
 def health() -> Panels:
     failed_reloads, hits = total("bundle_reloads_total", 'result="failed"'), rate("cache_lookups_total", 'result="hit"')
     return [
@@ -182,7 +223,7 @@ def render() -> str:
     )
     for label in ("namespace", "job", "instance"):
         board.with_variable(_choice_of(label))
-    for first_id, title, panels in ((100, "Leakage", leakage()), (200, "Health", health())):
+    for first_id, title, panels in ((100, "Leakage", leakage()), (300, "Audit", audit()), (200, "Health", health())):
         board.with_row(dashboard.Row(title).id(first_id))
         for panel_id, panel in enumerate(panels, first_id + 1):
             board.with_panel(panel.id(panel_id))
