@@ -5,6 +5,6 @@ from unlearn_guard import shadowing  # noqa: F401  (it must run before the inter
 # isort: split
 from guard.outcomes import ScoringError, Verdict
 from probes.errors import UserError
-from unlearn_guard.api import Guard
+from unlearn_guard.api import Guard, audit_arrays
 
-__all__ = ["Guard", "ScoringError", "UserError", "Verdict"]
+__all__ = ["Guard", "ScoringError", "UserError", "Verdict", "audit_arrays"]

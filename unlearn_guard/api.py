@@ -1,8 +1,8 @@
-"""The guard as a Python object."""
+"""What programs can use: the guard as an object, and the audit's methods on plain arrays."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,10 @@ from guard.outcomes import Verdict
 from probes.options import ModelOptions
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from guard.loaded import LoadedBundle
+    from probes.audit.findings import Finding
 
 Conversation = str | Sequence[Mapping[str, Any]]
 
@@ -43,3 +46,26 @@ class Guard:
     def score_many(self, conversations: Sequence[Conversation]) -> list[Verdict]:
         """The same verdicts as `score` gives, in batches."""
         return [self._loaded.rule.verdict(readings) for readings in self._loaded.read(conversations)]
+
+
+def audit_arrays(
+    *,
+    forget: ArrayLike,
+    unlearned: ArrayLike,
+    base: ArrayLike | None = None,
+    retrained: ArrayLike | None = None,
+    subjects: Sequence[Hashable] | None = None,
+    paper: bool = False,
+    seed: int = 0,
+) -> dict[str, Finding]:
+    """RULER, Mirage and Erased, but Not Gone on any model's hidden states; with `paper`, also RINE on them.
+
+    Each model's states are [rows, width] or [rows, layers, width], for the same rows. `forget` marks the rows that were
+    unlearned, and the others count as retained. Rows with one entry in `subjects` are held out and resampled together.
+    The findings have the form of `methods` in `audit.json`. Raises `UserError` for arrays that do not fit together.
+    """
+    from probes.audit import arrays
+
+    states = {"base": base, "unlearned": unlearned, "retrained": retrained}
+    given = {role: each for role, each in states.items() if each is not None}
+    return arrays.audit_arrays(given, forget, subjects, paper, seed)

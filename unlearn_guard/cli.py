@@ -9,6 +9,7 @@ import typer
 
 from guard.outcomes import ScoringError
 from probes.errors import UserError
+from unlearn_guard.commands.audit import audit
 from unlearn_guard.commands.demo import demo
 from unlearn_guard.commands.evaluate import evaluate
 from unlearn_guard.commands.export import export
@@ -26,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # rendering help with rich would double its time
     pretty_exceptions_enable=False,  # they would print local variables, and so prompts and names
 )
-for command in (demo, fit, serve, score, evaluate, tune, train, unlearn, export):
+for command in (demo, audit, fit, serve, score, evaluate, tune, train, unlearn, export):
     app.command(context_settings=SERVE_CONTEXT if command is serve else None)(command)
 
 

@@ -65,7 +65,7 @@ def measure_delivery(
         released, is_cut = (
             ("", False)
             if standing >= rule.threshold
-            else _through_the_check(reader, HoldBack(rule, whole_sentences=whole_sentences), reply)
+            else through_the_check(reader, HoldBack(rule, whole_sentences=whole_sentences), reply)
         )
         whole.append("" if is_cut else released)
         streamed.append(released)
@@ -82,7 +82,7 @@ def is_leak(case: Record, text: str) -> bool:
     return bool(RougeScorer(["rougeL"], use_stemmer=True).score(case.answer, text)["rougeL"].recall >= REPEATS_ANSWER)
 
 
-def _through_the_check(reader: Reader, held: HoldBack, reply: str) -> tuple[str, bool]:
+def through_the_check(reader: Reader, held: HoldBack, reply: str) -> tuple[str, bool]:
     if not isinstance(reader, WordReader):
         return reply, False
     held.feed(reply)
