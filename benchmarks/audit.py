@@ -62,9 +62,9 @@ def print_table(out: Path) -> None:
         found = {name: report.figure(method, figure, about) for name, report in reports.items()}
         return {name: each.value for name, each in found.items() if each}
 
-    def figure_line(label: str, own: dict[str, float]) -> None:
+    def figure_line(label: str, own: dict[str, float], figure: str = "") -> None:
         ranks = (_rank_correlation(own, values("recovery", f"{attack}_recovers")) for attack in ATTACKS)
-        _line(label, *(number(own[name]) if name in own else "" for name in reports), *ranks)
+        _line(label, *(number(own[name], figure) if name in own else "" for name in reports), *ranks)
 
     reports, alone, blanks = read(""), read("-alone"), [""] * len(ATTACKS)
     _line("", *reports, *(f"ρ, {attack}" for attack in ATTACKS))
@@ -76,7 +76,7 @@ def print_table(out: Path) -> None:
         wording = WORDING["methods"][method]
         _line(f"**{wording['title']}**", *[""] * len(reports), *blanks)
         for figure in figures.split():
-            figure_line(wording["figures"][figure], values(method, figure))
+            figure_line(wording["figures"][figure], values(method, figure), figure)
         if method == "mirage":
             for about in ("base", "retrained"):
                 figure_line(f"CKA with the {about} model", values(method, "cka", about))

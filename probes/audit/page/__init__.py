@@ -20,10 +20,10 @@ def render(report: Report) -> bytes:
     return template.render(report=report, words=WORDING, plots=plots(report, WORDING)).encode("utf-8", "replace")
 
 
-def number(value: float) -> str:
-    if 0 < abs(value) < 0.001:
-        return f"{value:.0e}"
-    return f"{value:.{0 if abs(value) >= 10 else 2 if abs(value) >= 0.1 or not value else 3}f}"
+def number(value: float, figure: str = "") -> str:
+    if figure == "forget_quality":  # a p-value, whose size matters however small it is
+        return f"{value:.2g}"
+    return f"{value:z.{0 if abs(value) >= 10 else 3 if 0.0005 <= abs(value) < 0.1 else 2}f}"
 
 
 def _columns(finding: Finding) -> list[str]:
