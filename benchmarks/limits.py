@@ -34,10 +34,10 @@ def chat(*texts, **fields):
 
 
 GROWING = {
-    "words in a prompt": (10_000, lambda size: chat(prose(size))),
-    "messages": (500, lambda size: chat(*(prose(12) for _ in range(size)))),
-    "token ids": (10_000, lambda size: (COMPLETIONS, {"prompt": rng.choices(range(3, 600), k=size)})),
-    "words in a streamed reply": (500, lambda size: chat(OK, stream=True, max_tokens=size)),
+    "words in a prompt": (3_000, lambda size: chat(prose(size))),
+    "messages": (200, lambda size: chat(*(prose(12) for _ in range(size)))),
+    "token ids": (3_000, lambda size: (COMPLETIONS, {"prompt": rng.choices(range(3, 600), k=size)})),
+    "words in a streamed reply": (300, lambda size: chat(OK, stream=True, max_tokens=size)),
     "choices of a streamed reply": (12, lambda size: chat(OK, stream=True, n=size)),
 }
 OVERSIZED = {
@@ -94,11 +94,11 @@ def print_wait_beside_a_huge_prompt(guard):
 
     alone, beside = statistics.median(timed(*chat(OK)) for _ in range(20)), []
     with ThreadPoolExecutor(1) as pool:
-        huge = pool.submit(timed, *chat(prose(200_000)))
+        huge = pool.submit(timed, *chat(prose(50_000)))
         while not huge.done():
             beside.append(timed(*chat(OK)))
     print(
-        f"\nBeside a prompt of 200,000 words, {len(beside)} short requests were answered in turn. The median took "
+        f"\nBeside a prompt of 50,000 words, {len(beside)} short requests were answered in turn. The median took "
         f"{statistics.median(beside) / alone:.0f} times as long as alone, and the slowest "
         f"{max(beside) / huge.result():.0%} of the long one's time."
     )
@@ -106,7 +106,7 @@ def print_wait_beside_a_huge_prompt(guard):
 
 def print_records():
     figures = []
-    for rows in (10_000, 100_000):
+    for rows in (3_000, 30_000):
         with tempfile.NamedTemporaryFile("w") as file:
             print(
                 "name,email,text", *(f"Ann Lee,a{n}@example.org,{prose(20)}" for n in range(rows)), sep="\n", file=file
@@ -121,7 +121,7 @@ def print_records():
             tracemalloc.stop()
     (seconds, memory, _), (more_seconds, more_memory, size) = figures
     print(
-        f"\nFrom 10,000 rows of CSV to 100,000: CPU time x{more_seconds / seconds:.1f}, and memory "
+        f"\nFrom 3,000 rows of CSV to 30,000: CPU time x{more_seconds / seconds:.1f}, and memory "
         f"x{more_memory / memory:.1f}, which is {more_memory / size:.0f} times the file's size."
     )
 

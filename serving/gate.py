@@ -38,6 +38,7 @@ class Gate:
         fields.check_shape(body, self.config.max_choices)
         body = body | {"model": self.engine.name}
         if not self.config.shadow:
+            fields.check_length(body, self.config.max_messages)
             body = route.without_refused_turns(body, self.config.refusal)
         if not await self._passes(route, body, account):
             return self._refusal(route, body)
