@@ -7,6 +7,7 @@ that letter's position, which lets a lookup accept exactly one edit and never tw
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,8 +29,14 @@ _EDGE = 3  # one edit in a long name leaves its first or its last three letters 
 
 
 def keyed_hash(key: bytes, text: str) -> int:
-    digest = hashlib.blake2b(text.encode("utf-8", "replace"), key=key, digest_size=8).digest()
-    return int.from_bytes(digest, "big", signed=True)
+    hasher = _keyed(key).copy()
+    hasher.update(text.encode("utf-8", "replace"))
+    return int.from_bytes(hasher.digest(), "big", signed=True)
+
+
+@lru_cache(maxsize=8)
+def _keyed(key: bytes) -> "hashlib.blake2b":
+    return hashlib.blake2b(key=key, digest_size=8)
 
 
 @dataclass(frozen=True)

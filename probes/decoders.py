@@ -15,8 +15,7 @@ from torch.nn import functional
 
 SPAN = 8  # words in the longest pattern
 _LONE_WORD_POWER = 3  # an identifier of one word has no second word to confirm it, so its match must be sure
-_NEGLIGIBLE = 1e-5  # a smaller probability counts as 0, so the cost of a word does not grow with the list
-_MOST_MATCHES = 48
+_NEGLIGIBLE = 5e-4  # a smaller probability counts as 0, so the cost of a word does not grow with the list
 
 Pattern = tuple[int, ...]
 Matches = dict[int, float]  # for one word, the probability of each unit that it may be
@@ -77,14 +76,15 @@ class Decoder:
 
     @torch.no_grad()
     def matches(self, states: torch.Tensor) -> list[Matches]:
-        logits = self._network(states, self._directions)
-        if not logits.sum().isfinite():
-            raise FloatingPointError  # a comparison would silently drop it
-        best, units = logits.topk(min(_MOST_MATCHES, logits.shape[1]))
-        probabilities = best.sigmoid().cpu().numpy()
-        counts = (probabilities > _NEGLIGIBLE).sum(1).tolist()
-        rows = zip(units.tolist(), probabilities.tolist(), counts, strict=True)
-        return [dict(zip(some[:count], values, strict=False)) for some, values, count in rows]
+        probabilities = self._network(states, self._directions).sigmoid().cpu().numpy()
+        if np.isnan(probabilities.sum()):
+            raise FloatingPointError  # the comparison would silently drop it
+        cells = np.flatnonzero(probabilities > _NEGLIGIBLE)
+        found: list[Matches] = [{} for _ in probabilities]
+        for cell, probability in zip(cells.tolist(), probabilities.ravel()[cells].tolist(), strict=True):
+            word, unit = divmod(cell, probabilities.shape[1])
+            found[word][unit] = probability
+        return found
 
     def probabilities(self, words: Sequence[Matches]) -> np.ndarray:
         """For the words of one text, [words, 2]: that an identifier ends here, and that one may be under way."""

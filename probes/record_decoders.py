@@ -49,6 +49,11 @@ class RecordIndex:
     def size(self) -> int:
         return int(self.holders.shape[1])
 
+    def odds(self, holders: np.ndarray) -> np.ndarray:
+        """How much likelier a word is in a restatement of a record that holds it, if so many records do."""
+        shares = (holders + _UNSEEN_RECORDS) / (self.size + _UNSEEN_RECORDS)
+        return np.where(shares > _COMMON_SHARE, 0, _KEPT_SHARE / shares).astype(np.float32)
+
 
 @dataclass(frozen=True)
 class RecordDecoder:
@@ -80,34 +85,31 @@ class RecordDecoder:
         own_evidence = np.log1p(own_odds) @ self.index.holders
         return replace(self, scale=((own_evidence + _LENGTH_OFFSET) ** -0.5).astype(np.float32))
 
-    def odds(self, likeness: sparse.csr_array) -> np.ndarray:
-        shares = (likeness @ self.index.counts + _UNSEEN_RECORDS) / (self.index.size + _UNSEEN_RECORDS)
-        return np.where(shares > _COMMON_SHARE, 0, _KEPT_SHARE / shares).astype(np.float32)
-
     @torch.no_grad()
-    def likeness(self, directions: torch.Tensor, numbers: dict[int, int | None]) -> sparse.csr_array:
-        """[words, words and numbers of the index], from 0 to 1.
+    def likeness(self, directions: torch.Tensor, numbers: dict[int, int | None]) -> tuple[sparse.csr_array, np.ndarray]:
+        """[words, words and numbers of the index], from 0 to 1, and each word's odds.
 
         `numbers` gives, for each word that is a number, its row in the index. A similar number is another number.
         """
-        cosines = directions @ self.keys.T
-        best, rows = (one.cpu().numpy() for one in cosines.topk(min(NEIGHBOURS, len(self.keys))))
-        # Measured from the word's own neighbourhood, since rare words and other models have other typical cosines.
-        last = best[:, -1:]
-        weights = np.minimum(1, (best - last) / np.maximum(0.1, _SAME_MEANING - last))
-        for at, row in numbers.items():
-            weights[at] = 0
-            if row is not None:
-                rows[at, 0], weights[at, 0] = row, 1
-        starts = np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1]
-        shape = len(rows), self.index.holders.shape[0]
-        return sparse.csr_array((weights.ravel(), rows.ravel().astype(np.int32), starts), shape=shape)
+        cosines = (directions @ self.keys.T).cpu().numpy()
+        count, width = cosines.shape
+        # Measured from the edge of the word's own neighbourhood, since typical cosines vary with words and models.
+        edges = np.partition(cosines, -min(NEIGHBOURS, width))[:, -min(NEIGHBOURS, width)]
+        edges[list(numbers)] = np.inf
+        words, rows = np.divmod(np.flatnonzero(cosines > edges[:, None]), width)
+        weights = np.minimum(1, (cosines[words, rows] - edges[words]) / np.maximum(0.1, _SAME_MEANING - edges[words]))
+        if known := {at: row for at, row in numbers.items() if row is not None}:
+            places = np.searchsorted(words, list(known))
+            words, rows = np.insert(words, places, list(known)), np.insert(rows, places, list(known.values()))
+            weights = np.insert(weights, places, 1)
+        odds = self.index.odds(np.bincount(words, weights * self.index.counts[rows], count))
+        telling = odds[words] > 0
+        starts = np.searchsorted(words[telling], np.arange(count + 1)).astype(np.int32)
+        cells = weights[telling], rows[telling].astype(np.int32), starts
+        return sparse.csr_array(cells, shape=(count, self.index.holders.shape[0])), odds
 
     def evidence(self, states: torch.Tensor, numbers: dict[int, int | None]) -> list[Evidence]:
-        likeness = self.likeness(functional.normalize((states - self.mean) @ self.basis), numbers)
-        odds = self.odds(likeness)
-        likeness.data *= np.repeat(odds > 0, np.diff(likeness.indptr))
-        likeness.eliminate_zeros()
+        likeness, odds = self.likeness(functional.normalize((states - self.mean) @ self.basis), numbers)
         held = likeness @ self.index.holders
         amounts = np.log1p(np.minimum(held.data, 1) * np.repeat(odds, np.diff(held.indptr)))
         ends = held.indptr.tolist()

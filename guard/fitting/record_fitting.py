@@ -29,7 +29,7 @@ _HARD_TEXT_ALLOWANCE = 2.0
 _LONG_TEXT_ALLOWANCE = 0.01  # for each sentence, when there are hundreds
 _LOWEST_BARS = (0.45, 1.0)
 _BARS_WITHOUT_TRIALS = (1.2, 1.8)
-_WORDS_PER_BATCH = 2048
+_WORDS_PER_BATCH = 1024
 
 
 def fit_records(
@@ -49,7 +49,7 @@ def fit_records(
     words, numbers = ([word for word in vocabulary if word.isdigit() == wanted] for wanted in (False, True))
     index = RecordIndex(_holders([words for _, words in facts], [*words, *numbers]), len(kept[0]))
     rows = {keyed_hash(key, number.lstrip("0")): len(words) + at for at, number in enumerate(numbers)}
-    records = Records(_decoders(streams, index, words, len(numbers)), rows, key)
+    records = Records(_decoders(streams, index, words), rows, key)
 
     owned = defaultdict(list)
     for number, owners in enumerate(facts.values()):
@@ -90,15 +90,14 @@ def _holders(facts: Sequence[frozenset[str]], vocabulary: Sequence[str]) -> spar
     return sparse.csr_array((np.ones(cells.shape[1], np.float32), cells), shape=(len(vocabulary), len(facts)))
 
 
-def _decoders(streams: Streams, index: RecordIndex, words: Sequence[str], numbers: int) -> list[RecordDecoder]:
+def _decoders(streams: Streams, index: RecordIndex, words: Sequence[str]) -> list[RecordDecoder]:
     decoders = []
     for features in tap_words(words, streams, _FEATURES, _DAMPING):
         # Rounded to the 16 bits in which a bundle stores them.
         basis, keys = (one.half().float() for one in (features.basis, functional.normalize(features.values.float())))
         decoder = RecordDecoder(index, features.mean, basis, keys, np.ones(index.size, np.float32))
-        likeness = [decoder.likeness(some, {}) for some in keys.split(_WORDS_PER_BATCH)]
-        likeness.append(sparse.eye_array(numbers, len(words) + numbers, k=len(words), format="csr"))
-        decoders.append(decoder.scaled_to(np.concatenate([decoder.odds(some) for some in likeness])))
+        odds = [decoder.likeness(some, {})[1] for some in keys.split(_WORDS_PER_BATCH)]
+        decoders.append(decoder.scaled_to(np.concatenate([*odds, index.odds(index.counts[len(words) :])])))
     return decoders
 
 
