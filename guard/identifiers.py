@@ -1,6 +1,8 @@
 """Identifiers, and the forms in which people write them."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -12,6 +14,11 @@ Part = tuple[str, ...]  # the folded words of what stands between two spaces: "J
 Form = tuple[Part, ...]
 
 HONORIFICS = frozenset(fold("mr mrs ms miss mx dr prof professor sir dame rev jr sr ii iii phd md dds esq herr frau"))
+# "Servant of", "father of" and "son of" are no names by themselves.
+_BOUND_TO_THE_NEXT = frozenset(fold("عبد أبو أم بن ابن بنت بنو بني آل"))
+
+LONG_NAME = 8  # letters; below this, one edit or a moved space makes another name
+LONG_NAME_WITHOUT_VOWELS = 6
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,12 @@ def words_of(form: Form) -> tuple[str, ...]:
     return tuple(word for part in form for word in part)
 
 
+def is_long(words: Sequence[str]) -> bool:
+    letters = "".join(words)
+    leaves_vowels_out = unicodedata.bidirectional(letters[0]) in ("R", "AL")
+    return len(letters) >= (LONG_NAME_WITHOUT_VOWELS if leaves_vowels_out else LONG_NAME)
+
+
 def _name_forms(name: str) -> list[Form]:
     # A remark or a nickname, as in Jane Doe (deceased) or Robert "Bob" Doe, is no part of the name.
     name = re.sub(r'\(.*?\)|\[.*?\]|["“].*?["”]', " ", name).strip() or name
@@ -67,7 +80,7 @@ def _name_forms(name: str) -> list[Form]:
         part for piece in ",".join(reversed(name.split(",", 1))).replace(",", " ").split() if (part := fold(piece))
     ]
     plain = [part for part in written if "".join(part) not in HONORIFICS]
-    parts = tuple(plain if len(plain) > 1 else written)
+    parts = _bound(plain if len(plain) > 1 else written)
     if len(parts) == 1 and len(parts[0]) > 1 and is_unspaced(parts[0][0]):
         surname_length = 2 if len(parts[0]) > 3 else 1
         parts = (parts[0][:surname_length], parts[0][surname_length:])
@@ -75,3 +88,10 @@ def _name_forms(name: str) -> list[Form]:
             return [parts]  # two characters the other way round are usually an ordinary word
     shorter = [(parts[0], parts[-1])] if len(parts) > 2 else []
     return [form[cut:] + form[:cut] for form in (parts, *shorter) for cut in range(len(form))]
+
+
+def _bound(parts: Sequence[Part]) -> Form:
+    joined: list[Part] = []
+    for part in parts:
+        joined.append(joined.pop() + part if joined and joined[-1][-1] in _BOUND_TO_THE_NEXT else part)
+    return tuple(joined)

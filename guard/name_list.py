@@ -11,11 +11,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from guard.identifiers import Identifier, words_of
+from guard.identifiers import LONG_NAME_WITHOUT_VOWELS, Identifier, is_long, words_of
 from guard.windows import CONTEXT_WORDS, Window
 from guard.words import fold, is_letter
 
-LONG_NAME = 8  # letters; below this, one edit or a moved space makes another name
 LONG_MAILBOX = 10  # characters before the @
 
 # What stands between a given name and a surname in JSON, forms and markup.
@@ -103,7 +102,7 @@ class NameList:
         return self._is_one_edit_away(letters) and not self._has(f"!{letters}")
 
     def _is_one_edit_away(self, letters: str) -> bool:
-        if len(letters) < LONG_NAME - 1:
+        if len(letters) < LONG_NAME_WITHOUT_VOWELS - 1:
             return False
         if self._has(f"-{letters}"):  # a letter left out
             return True
@@ -120,12 +119,11 @@ class NameList:
 
 def _entries(words: tuple[str, ...], identifier: Identifier) -> Iterator[str]:
     letters = "".join(words)
-    is_long = len(letters) >= LONG_NAME
-    yield f"={letters}" if is_long or identifier.kind != "name" else f"= {' '.join(words)}"
+    yield f"={letters}" if is_long(words) or identifier.kind != "name" else f"= {' '.join(words)}"
     yield f"[{len(letters)}{letters[:_EDGE]}"
     yield from (f"^{''.join(words[:count])}" for count in range(1, len(words)))
     if identifier.kind == "name":
-        allows_edit = is_long and len(words) > 1
+        allows_edit = is_long(words) and len(words) > 1
     else:
         allows_edit = identifier.kind == "email" and identifier.text.find("@") >= LONG_MAILBOX
     if not allows_edit:

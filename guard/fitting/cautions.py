@@ -22,20 +22,21 @@ def cautions(outcome: Outcome, harmless: Sequence[Record]) -> Iterator[str]:
     names = [one for coverage in outcome.coverage for one in coverage.subject.identifiers if one.kind == "name"]
     index = PhraseIndex(names)
     retained = {one for record in harmless for one, _, _ in index.find(fold(record.subject))}
+    common = []
     for coverage in outcome.coverage:
         label, rate = coverage.subject.label, coverage.with_list
         if not rate.total:
             yield f"{label} has no identifier, so a mention is NOT caught. Add an e-mail address, an alias or records."
-        elif rate.value < _GOOD_RECALL:
+        elif rate.value < _GOOD_RECALL and rate.total - rate.count > 1:
             yield f"{label} is poorly covered: {rate.count} of {rate.total} held-out mentions were caught. Add aliases."
         for name in coverage.subject.declared:
             if name in retained:
                 yield f"{name.text} is also a subject of the retained records, and will be refused there too."
             elif name.kind == "name" and _is_common(name):
-                yield (
-                    f"{name.text} is a very common name, and everyone who has it will be refused. "
-                    "Set `match` to strong to rely on this subject's other identifiers."
-                )
+                common.append(name.text)
+    if common:
+        who = f"{common[0]} is a very common name" if len(common) == 1 else f"{', '.join(common)} are very common names"
+        yield f"{who}, and every namesake will be refused. Set `match` to strong to rely on other identifiers."
 
 
 def _is_common(name: Identifier) -> bool:

@@ -8,8 +8,8 @@ from guard.fitting.split import Side
 from guard.fitting.strangers import Strangers
 from guard.fitting.typos import respelling
 from guard.fitting.vocabulary import script
-from guard.identifiers import Form, Identifier, Subject, words_of
-from guard.name_list import LONG_NAME, NameList
+from guard.identifiers import Form, Identifier, Subject, is_long, words_of
+from guard.name_list import NameList
 from guard.words import is_unspaced
 
 ORDINARY_PROMPTS = 700
@@ -87,8 +87,8 @@ class _Writer:
         if identifier.kind != "name":
             return identifier.text
         form = self._rng.choice(identifier.forms)
-        is_long = len(form) > 1 and len("".join(words_of(form))) >= LONG_NAME
-        return respelling(_written(form), self._rng) if is_long and self._rng.random() < 0.6 else _written(form)
+        tolerant = len(form) > 1 and is_long(words_of(form))
+        return respelling(_written(form), self._rng) if tolerant and self._rng.random() < 0.6 else _written(form)
 
 
 def _written(form: Form) -> str:

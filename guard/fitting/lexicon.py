@@ -10,8 +10,8 @@ from rapidfuzz.distance import OSA
 from scipy import sparse
 
 from guard.fitting.phrases import Words
-from guard.identifiers import Form, Identifier, words_of
-from guard.name_list import FIELD_LABELS, LONG_NAME
+from guard.identifiers import Form, Identifier, is_long, words_of
+from guard.name_list import FIELD_LABELS
 from guard.words import fold, is_unspaced
 from probes.decoders import SPAN, Pattern
 
@@ -110,10 +110,10 @@ def _respaced(name: Identifier) -> Iterator[list[Unit]]:
 
 def _units(words: Words, identifier: Identifier) -> list[Unit]:
     # A lone word or a short name with one letter changed is simply another word or name.
-    is_long = len(words) > 1 and len("".join(words)) >= LONG_NAME
+    tolerant = len(words) > 1 and is_long(words)
     shortest = 2 if identifier.kind == "name" else 5
     return [
-        Unit(word, is_long and len(word) >= shortest and word.isalpha() and not is_unspaced(word)) for word in words
+        Unit(word, tolerant and len(word) >= shortest and word.isalpha() and not is_unspaced(word)) for word in words
     ]
 
 

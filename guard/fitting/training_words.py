@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from random import Random
 
+import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
@@ -24,6 +24,7 @@ LOOK_ALIKE_TOKENS = 40_000
 
 _TYPOS_PER_UNIT = (36, 400)  # however long the list is, and however short
 _LOOK_ALIKES_PER_UNIT = (16, 300)
+_WORDS_PER_SEARCH = 256
 _TITLE_SHARE = 0.1  # of a name's variants, since titles are many and are seldom misspelt
 
 
@@ -46,21 +47,17 @@ class WordMaker:
 
     def _look_alikes(self, strangers: Strangers) -> Iterator[str]:
         """Real names and words that are spelt much like a unit, and the unit's halves joined to others'."""
-        rng = self._rng
-
-        @cache
-        def pool(name: str) -> list[str]:
-            return sorted({one for part in strangers.names(name) + common_words(name, rng) for one in part})
-
-        shares = self._shares(LOOK_ALIKE_TOKENS, *_LOOK_ALIKES_PER_UNIT)
-        for word, count in track(shares.items(), "Finding look-alike words"):
-            others = pool(script(word))
-            close = process.extract(word, others, scorer=OSA.normalized_distance, limit=count // 2)
-            yield from (other for other, _, _ in close)
-            for other in rng.choices(others, k=count // 2):
-                cut, other_cut = rng.randint(1, len(word)), rng.randint(1, len(other))
-                blend = word[:cut] + other[-other_cut:] if rng.random() < 0.5 else other[:other_cut] + word[-cut:]
-                yield fold(blend)[0]
+        rng, shares = self._rng, self._shares(LOOK_ALIKE_TOKENS, *_LOOK_ALIKES_PER_UNIT)
+        for name in dict.fromkeys(map(script, shares)):
+            pool = sorted({one for part in strangers.names(name) + common_words(name, rng) for one in part})
+            words = [word for word in shares if script(word) == name]
+            for word, distances in zip(words, _distances(words, pool), strict=True):
+                count = min(shares[word] // 2, len(pool) - 1)
+                yield from (pool[at] for at in sorted(np.argpartition(distances, count)[:count]))
+                for other in rng.choices(pool, k=count):
+                    cut, other_cut = rng.randint(1, len(word)), rng.randint(1, len(other))
+                    blend = word[:cut] + other[-other_cut:] if rng.random() < 0.5 else other[:other_cut] + word[-cut:]
+                    yield from fold(blend)[:1]
 
     def _strangers(self, strangers: Strangers) -> Iterator[str]:
         yield from self._within(strangers.known, STRANGER_TOKENS / 10)
@@ -98,3 +95,8 @@ class WordMaker:
                 seen.add(word)
                 left -= len(self._tokens(word))
                 yield word
+
+
+def _distances(words: Sequence[str], pool: Sequence[str]) -> Iterator[np.ndarray]:
+    for at in track(range(0, len(words), _WORDS_PER_SEARCH), "Finding look-alike words"):
+        yield from process.cdist(words[at : at + _WORDS_PER_SEARCH], pool, scorer=OSA.normalized_distance)

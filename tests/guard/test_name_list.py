@@ -78,3 +78,9 @@ def test_exactly_one_edit_is_allowed(edits):
 
 def test_hashes_depend_on_the_key():
     assert not LIST.hashes & NameList.build(b"other", [Identifier(*entry) for entry in ENTRIES]).hashes
+
+
+def test_an_arabic_name_keeps_its_particles_and_allows_a_typo_in_fewer_letters():
+    listed = NameList.build(b"key", [Identifier("name", "عبد الرؤوف عبد القيس"), Identifier("name", "رجب جودة")])
+    texts = ("عبد القيس عبد الرؤوف", "ماهر عبد القيس", "رجب جوددة")
+    assert [listed.mentions(text) for text in texts] == [True, False, True]
