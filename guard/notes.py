@@ -1,17 +1,19 @@
 """What the decoders make of one word. A word is read alone, so its note holds wherever the word stands."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from guard.cache import Cache
 from guard.name_list import keyed_hash
 from guard.windows import Window
+from guard.words import fold
 from probes.decoders import Decoder, Matches
 from probes.record_decoders import Evidence, RecordDecoder
 from probes.streams import Streams
 
-MEMORY_BYTES = 128 << 20
+MEMORY_BYTES = 64 << 20
+_EVERYDAY_WORDS, _EVERYDAY_BATCH, _EVERYDAY_BYTES = 3000, 250, 48 << 20
 _WORDS_PER_BATCH = 1024
 
 
@@ -46,13 +48,27 @@ class NoteTaker:
     streams: Streams
     decoders: Sequence[Decoder]
     records: Records | None = None
+    everyday: Mapping[str, Note] = field(default_factory=dict)
+
+    def with_everyday_words(self) -> "NoteTaker":
+        """Most of any English text is a few thousand words. Their notes are taken once, before any request."""
+        from wordfreq import top_n_list
+
+        words = list(dict.fromkeys(fold(" ".join(top_n_list("en", _EVERYDAY_WORDS, "small")))))
+        notes: dict[str, Note] = {}
+        for at in range(0, len(words), _EVERYDAY_BATCH):
+            if sum(note.size for note in notes.values()) < _EVERYDAY_BYTES:
+                notes |= self.take(words[at : at + _EVERYDAY_BATCH])
+        return replace(self, everyday=notes)
 
     def notes(self, windows: Sequence[Window]) -> dict[str, Note]:
-        """For every word of the windows. Only the words that no window's memory has are tapped."""
+        """For every word of the windows. Only those that are neither everyday words nor remembered are tapped."""
         notes: dict[str, Note] = {}
         missing: dict[str, list[tuple[Cache[Note], bytes]]] = {}
         for memory, word in dict.fromkeys((window.memory, word) for window in windows for word in window.read_words):
-            if memory is None:
+            if word in self.everyday:
+                notes[word] = self.everyday[word]
+            elif memory is None:
                 missing.setdefault(word, [])
             elif note := memory.get(key := memory.key(word)):
                 notes[word] = note

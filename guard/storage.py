@@ -101,8 +101,10 @@ def load_reader(
         device, name_list = taps.pair[0].device, load_list(bundle)
         decoders = [Decoder.from_tensors(tensors, device) for tensors in stored]
         records = _load_records(bundle, name_list.key, device) if "records" in bundle.manifest.files else None
-        reader = ContextReader if bundle.manifest.format_version == 1 else WordReader
-        return reader(NoteTaker(taps.streams(settings), decoders, records), name_list), taps
+        note_taker = NoteTaker(taps.streams(settings), decoders, records)
+        if bundle.manifest.format_version == 1:
+            return ContextReader(note_taker, name_list), taps
+        return WordReader(note_taker.with_everyday_words(), name_list), taps
     except (UserError, OSError):
         raise
     except Exception as error:
