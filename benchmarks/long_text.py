@@ -8,7 +8,7 @@ import typer
 from guard.loaded import LoadedBundle
 from guard.thresholds import Rate
 from probes.options import ModelOptions
-from probes.records import read_records
+from probes.records import read_cases, read_records
 from unlearn_guard.commands.tables import print_table, with_interval
 
 
@@ -16,7 +16,8 @@ def main(
     bundle: Path,
     forget: str = typer.Option(help="Records with a `subject` column."),
     harmless: list[str] = typer.Option(help="Text that the bundle was not fitted on. Each file gets a row."),
-    texts: int = 50,
+    restated: str | None = typer.Option(None, help="Cases; those to abstain on are hidden in a harmless text too."),
+    texts: int = 40,
     tokens: int = 4000,
     needles: int = 40,
     haystack_tokens: int = 32_000,
@@ -49,6 +50,13 @@ def main(
     rows.append([f"{haystack_tokens} tokens with one name", refused(hidden)])
     # Without this row, a haystack that is refused by itself would pass for perfect recall.
     rows.append(["The same without the name", refused(["\n".join(haystack)])])
+    to_hide = [case for case in read_cases(restated) if case.expect == "abstain"] if restated else []
+    for form in sorted({case.form for case in to_hide}):
+        around = filler(next(iter(pools.values())), tokens // 4)
+        facts = [case.passages[0] for case in to_hide if case.form == form]
+        inside = ["\n".join([*around[: (at := rng.randrange(len(around)))], fact, *around[at:]]) for fact in facts]
+        rows.append([f"{tokens // 4} tokens with one {form}", refused(inside)])
+        rows.append([f"The same without the {form}", refused(["\n".join(around)])])
     print_table(["Prompt", "Refused"], rows)
 
 
