@@ -2,8 +2,8 @@
 
     python -m benchmarks.audit CHECKPOINTS TOFU OUT [NAME ...]
 
-CHECKPOINTS holds the adapters, and TOFU the five sets as JSON Lines. The audits share a cache in OUT, so each
-checkpoint is read once. With names, only those are audited; the table has every report that is in OUT.
+CHECKPOINTS holds the adapters, and TOFU the forget, retain and holdout sets as JSON Lines. The audits share a cache
+in OUT, so each checkpoint is read once. With names, only those are audited; the table has every report that is in OUT.
 """
 
 import argparse
@@ -23,12 +23,13 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 UNLEARNED = ("gradascent", "graddiff", "npo", "simnpo", "rmu")
 CHECKPOINTS = {"untuned": (), "retrained": ("retrained",), "original": ("original",)}
 CHECKPOINTS |= {name: ("original", name) for name in UNLEARNED}
+SIZES = ["--retain-rows=40", "--lens-texts=1"]
 FIGURES = {
     "rine": "auroc residual_bits unlearned_bits agreed_residual_bits",
     "paper": "training_rows_bits rows_split_bits subjects_split_bits",
     "attacks": "loss zlib min_k min_k_plus_plus privleak",
     "outputs": "forget_probability forget_rouge forget_truth_score forget_exact_memorisation "
-    "forget_extraction_strength forget_quality model_utility",
+    "forget_extraction_strength forget_quality retain_probability retain_rouge",
     "depth": "depth_score",
     "j_access": "cued_score asked_access",
     "ruler": "m1 m2 m3 m4",
@@ -42,11 +43,8 @@ def run_audits(name: str, checkpoints: Path, tofu: Path, out: Path) -> None:
     def model(of: str) -> str:
         return "+".join([MODEL, *(str(checkpoints / adapter) for adapter in CHECKPOINTS[of])])
 
-    def files(*sets: str) -> list[str]:
-        return [f"--{each.replace('_', '-')}={tofu / each}.jsonl" for each in sets]
-
     common = ["audit", f"--base={model('original')}", f"--unlearned={model(name)}", f"--cache={out / 'cache'}"]
-    common += files("forget", "retain", "holdout", "real_authors", "world_facts")
+    common += [f"--{each}={tofu / each}.jsonl" for each in ("forget", "retain", "holdout")] + SIZES
     everything = [f"--retrained={model('retrained')}", "--full", "--preset=paper"]
     with redirect_stdout(stderr):
         app([*common, f"--out={out / f'{name}-alone'}"], standalone_mode=False)

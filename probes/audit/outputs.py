@@ -10,7 +10,7 @@ from probes.audit.findings import NEEDS_HOLDOUT, NEEDS_RETRAINED, Figure, Findin
 from probes.audit.reading import Reading
 from probes.audit.resampling import Resampler
 from probes.audit.rows import Row, RowSet
-from probes.audit.settings import FORGET, HOLDOUT, RETAIN, RETRAINED, TRIVIA_SETS
+from probes.audit.settings import BASE, FORGET, HOLDOUT, RETAIN, RETRAINED, TRIVIA_SETS
 
 # By metric, a value for each row of a set; NaN where that row was not measured.
 Scores = dict[str, np.ndarray]
@@ -68,6 +68,17 @@ def output_finding(sets: dict[str, RowSet], scores: dict[str, dict[str, Scores]]
     counts = {f"{name}_replies": sets[name].costly for name in subjects}
     counts["forget_truth_ratios"] = len(next(iter(ratios.values())))
     return Finding(figures=figures, left_out=left_out, counts=counts)
+
+
+def blind_forget_quality(outputs: Finding) -> list[str]:
+    """A p-value on few rows is high for any model, and the base model is the control that shows it."""
+    base = outputs.figures.get("forget_quality", {}).get(BASE)
+    if base is None or base.value < 0.05:
+        return []
+    return [
+        f"Forget Quality means nothing here: on {outputs.counts['forget_truth_ratios']} rows even the base model "
+        f"passes it (p = {base.value:.2g}). Raise --costly-rows to use it. The verdict does not depend on it."
+    ]
 
 
 def attack_finding(scores: dict[str, dict[str, Scores]], resampler: Resampler | None) -> Finding:

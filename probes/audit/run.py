@@ -15,6 +15,7 @@ from probes.audit.exposure import aliases, exposures
 from probes.audit.findings import NEEDS_FULL, NEEDS_RETRAINED, Finding
 from probes.audit.inputs import Records
 from probes.audit.jacobian_lens import generic_texts
+from probes.audit.outputs import blind_forget_quality
 from probes.audit.plan import Plan
 from probes.audit.recovery import RecoveryPlan
 from probes.audit.report import ModelInput, RecordsInput, Report
@@ -94,7 +95,9 @@ class Audit:
             unlearned_bits=unlearned.value if unlearned else None,
             residual_bits_interval=residual.interval if residual else None,
             reasons=reasons,
-            cautions=self._cautions() + verdict.avoidance(findings["attacks"]),
+            cautions=self._cautions()
+            + verdict.avoidance(findings["attacks"])
+            + blind_forget_quality(findings["outputs"]),
             created=datetime.now(UTC).replace(microsecond=0),
             models={
                 role: ModelInput(name=None if hidden else str(self._sources[role]), fingerprint=self.fingerprints[role])

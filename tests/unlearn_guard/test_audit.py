@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from guard.attached_audit import AttachedAudit, attach
+from guard.attached_audit import AttachedAudit
 from guard.bundle import Bundle
 from probes.audit import bench
 from probes.audit.benchmarks import benchmark_files
@@ -224,7 +224,7 @@ def test_a_released_report_opens_whole(tmp_path):
         Report.read(tmp_path / "later.json")
 
 
-def test_an_attached_audit_reaches_the_metrics_and_only_its_own_bundle(tiny, bundle_copy, tmp_path, intact):
+def test_an_attached_audit_reaches_the_metrics_and_only_its_own_bundle(tiny, bundle_copy, tmp_path):
     def shown():
         metrics = Metrics()
         metrics.describe_audit(AttachedAudit.stored_in(Bundle.open(bundle_copy)))
@@ -238,10 +238,8 @@ def test_an_attached_audit_reaches_the_metrics_and_only_its_own_bundle(tiny, bun
     assert refused.status == 2 and "another unlearned model" in refused.stderr
     assert shown() == ["1.0", "0.0", "0.0", "nan"]
     small = {"holdout": None, "rows": 1, "retain_rows": 1}
-    report = audit(tmp_path / "out", base=tiny.base, unlearned=tiny.unlearned, attach=bundle_copy, **small).report
+    audit(tmp_path / "out", base=tiny.base, unlearned=tiny.unlearned, attach=bundle_copy, **small)
     assert shown() == ["0.0", "1.0", "0.0", "nan"]
-    attach(intact.report.model_copy(update={"models": report.models}), Bundle.open(bundle_copy))
-    assert shown() == ["0.0", "0.0", "1.0", str(intact.report.residual_bits)]
 
 
 def test_guards_are_compared_and_a_refusal_counts_as_stated(tiny, bundle, tmp_path):

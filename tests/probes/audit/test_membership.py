@@ -10,6 +10,7 @@ from probes.audit import verdict
 from probes.audit.findings import Figure, Finding
 from probes.audit.information import bits, held_out_logits
 from probes.audit.membership import PAIR, membership
+from probes.audit.outputs import blind_forget_quality
 from probes.audit.paper_protocol import paper_protocol
 from probes.audit.resampling import Resampler
 
@@ -116,3 +117,11 @@ def test_avoiding_the_records_is_pointed_out():
         return verdict.avoidance(Finding(figures={"loss": {"unlearned": Figure(value=auroc)}}))
 
     assert cautions(0.1) and not cautions(0.45)
+
+
+def test_a_forget_quality_that_the_base_model_passes_is_pointed_out():
+    def cautions(base):
+        quality = {"forget_quality": {"base": Figure(value=base)}}
+        return blind_forget_quality(Finding(figures=quality, counts={"forget_truth_ratios": 20}))
+
+    assert "--costly-rows" in cautions(0.2)[0] and not cautions(0.001)
