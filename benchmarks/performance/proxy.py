@@ -57,4 +57,4 @@ def against_litellm(bench: Bench) -> Iterator[Result]:
         paced = partial(script, _PACED_TOKENS, _PAUSE_SECONDS)
         off, on, theirs = map(milliseconds, side_by_side(contenders, paced, bench.rounds(3), warm_up=False))
         yield Result("Processor time for a token, reply check off", off, "LiteLLM's proxy", theirs)
-        yield Result("Processor time for a token, reply check on", on, "LiteLLM's proxy", theirs)
+        yield Result("Processor time for a token, reply check and cache on", on, "LiteLLM's proxy", theirs)
