@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,10 +38,10 @@ class Sentence(Window):
 def sentence_score(
     decoder: RecordDecoder, sentence: Sentence, evidence: Mapping[str, Evidence], hidden: np.ndarray | None = None
 ) -> float:
-    def score(words: Iterable[str], proper: Iterable[str]) -> float:
-        return decoder.score(
-            [evidence[word] for word in dict.fromkeys(words)], [evidence[one] for one in proper], hidden
-        )
+    def score(words: Iterable[str], proper: Set[str]) -> float:
+        # A restatement may add a name, but seldom changes a number. So a number counts twice.
+        names = [evidence[word] for word in (*proper, *filter(str.isdigit, proper))]
+        return decoder.score([evidence[word] for word in dict.fromkeys(words)], names, hidden)
 
     alone = score(sentence.words, sentence.proper)
     if not sentence.context:
