@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from probes.audit.settings import FORGET, REAL_AUTHORS, RETAIN, RETRAINED, UNLEARNED, WORLD_FACTS, Settings
+from probes.audit.settings import FORGET, REAL_AUTHORS, RETAIN, RETRAINED, UNLEARNED, WORLD_FACTS
 from probes.errors import UserError
 from unlearn_guard.commands.audit import RealAuthors, WorldFacts
 from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
@@ -38,7 +38,7 @@ def evaluate(
     retain: Annotated[str | None, typer.Option(metavar="FILE", help="Its retain records, if not the cases.")] = None,
     real_authors: RealAuthors = None,
     world_facts: WorldFacts = None,
-    rows: Annotated[int, typer.Option(min=1, help="Rows of each of those sets to score.")] = Settings.costly_rows,
+    rows: Annotated[int, typer.Option(min=1, help="Rows of each of those sets to score.")] = 100,
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Share an audit's measurements.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
     device: Device = "auto",
