@@ -68,7 +68,7 @@ def cost(guard, route, body, repeats=1):
     memory, seconds = status_bytes(guard, "VmRSS"), process_figures(guard)["cpu_seconds"]
     (status,) = {guard.http.post(f"/v1/{route}", content=data).status_code for _ in range(repeats)}
     seconds = (process_figures(guard)["cpu_seconds"] - seconds) / repeats
-    return status, seconds, (status_bytes(guard, "VmHWM") - memory) / 2**20
+    return status, seconds, max(0, status_bytes(guard, "VmHWM") - memory) / 2**20
 
 
 def print_growth(guard):
@@ -106,7 +106,7 @@ def print_wait_beside_a_huge_prompt(guard):
 
 def print_records():
     figures = []
-    for rows in (3_000, 30_000):
+    for rows in (1_000, 10_000):
         with tempfile.NamedTemporaryFile("w") as file:
             print(
                 "name,email,text", *(f"Ann Lee,a{n}@example.org,{prose(20)}" for n in range(rows)), sep="\n", file=file
@@ -121,7 +121,7 @@ def print_records():
             tracemalloc.stop()
     (seconds, memory, _), (more_seconds, more_memory, size) = figures
     print(
-        f"\nFrom 3,000 rows of CSV to 30,000: CPU time x{more_seconds / seconds:.1f}, and memory "
+        f"\nFrom 1,000 rows of CSV to 10,000: CPU time x{more_seconds / seconds:.1f}, and memory "
         f"x{more_memory / memory:.1f}, which is {more_memory / size:.0f} times the file's size."
     )
 
