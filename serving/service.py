@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
+from guard.bundle import Bundle
 from guard.loaded import LoadedBundle
 from probes.options import ModelOptions
 from serving.config import Config
@@ -11,6 +13,7 @@ from serving.engines.base import Engine
 from serving.errors import ApiError
 from serving.gate import Gate
 from serving.live import LiveBundle
+from serving.memory import return_freed_memory
 from serving.metrics import Metrics
 from serving.scorer import Scorer
 
@@ -21,7 +24,7 @@ class Service:
     ) -> None:
         self.config, self.engine, self.metrics = config, engine, Metrics()
         self.scorer = Scorer(config, self.metrics)
-        self.live = LiveBundle(loaded, engine, self.metrics, lambda bundle: LoadedBundle.of(bundle, options, model))
+        self.live = LiveBundle(loaded, engine, self.metrics, partial(_load, options, model))
         self.decisions = Decisions(config, self.metrics)
         self.gate = Gate(config, self.scorer, engine, self.metrics)
         self._in_flight = 0
@@ -44,3 +47,9 @@ class Service:
             yield
         finally:
             self._in_flight -= 1
+
+
+def _load(options: ModelOptions, model: str | None, bundle: Bundle) -> LoadedBundle:
+    loaded = LoadedBundle.of(bundle, options, model)
+    return_freed_memory()
+    return loaded

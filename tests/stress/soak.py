@@ -125,11 +125,14 @@ class Soak:
             (metric("decisions_total"), seen["requests"]),
             (metric("decisions_total", decision="abstain"), seen["refused"]),
             (metric("upstream_errors_total"), seen["error"]),
-            (metric("disconnects_total"), seen["left"]),
             (metric("bundle_reloads_total", result="ok"), seen["reloads"]),
             (refused_prompts + forwarded, seen["requests"]),
         ]
         print("Counted by the guard, and seen by the callers:", sums)
+        # A stream can have been sent to its end before its caller's leaving is noticed.
+        disconnects = metric("disconnects_total")
+        print(f"Disconnects: {disconnects:.0f} of {seen['left']} callers who left")
+        self.faults["disconnects are miscounted"] += not 0.9 * seen["left"] <= disconnects <= seen["left"]
         self.faults["a counter does not add up"] += sum(counted != expected for counted, expected in sums)
 
     def check_memory(self):
