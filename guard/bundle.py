@@ -57,8 +57,12 @@ class Bundle:
     def blob(self, role: str) -> Blob:
         if (name := self.manifest.files.get(role)) is None:
             raise UserError(f"The bundle {self.folder} is damaged: its manifest lists no {role}.")
+        path = Path(os.path.realpath(self.folder / name))
+        # Kubernetes mounts a folder as links into a subfolder, so only a link that leaves it is refused.
+        if not path.is_relative_to(self.folder.resolve()) or (path.exists() and not path.is_file()):
+            raise UserError(f"The bundle {self.folder} is damaged: {name} ({role}) is not a file inside it.")
         try:
-            blob = Blob((self.folder / name).read_bytes(), name.partition(".")[2])
+            blob = Blob(path.read_bytes(), name.partition(".")[2])
         except OSError as error:
             raise UserError(f"The bundle {self.folder} is damaged: {name} ({role}): {error.strerror}.") from None
         if blob.name != name:
@@ -70,7 +74,10 @@ class Bundle:
             self.blob(role)
 
     def json(self, role: str) -> Any:
-        return json.loads(self.blob(role).data)
+        try:
+            return json.loads(self.blob(role).data)
+        except (ValueError, RecursionError):
+            raise UserError(f"The bundle {self.folder} is damaged: its {role} file is not JSON.") from None
 
     def with_threshold(self, threshold: float) -> "Bundle":
         """Write the threshold, unless someone else has changed the bundle since it was opened."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from guard.seams import user_seams
 from probes.errors import UserError
 
 MAX_NESTING = 200  # what Python's stack allows, with room to spare; a server's own limit is lower
@@ -37,7 +38,8 @@ class Unscorable(UserError):
 def conversation_texts(messages: Any, param: str = "messages") -> list[str]:
     if not isinstance(messages, list | tuple) or not messages:
         raise Unscorable(f"`{param}` must be a list of at least one message.", param)
-    return [text for number, message in enumerate(messages) for text in message_texts(message, f"{param}[{number}]")]
+    texts = [text for number, message in enumerate(messages) for text in message_texts(message, f"{param}[{number}]")]
+    return [*texts, *user_seams(messages)]
 
 
 def message_texts(message: Any, param: str) -> list[str]:

@@ -13,7 +13,6 @@ from guard.extraction import Unscorable, conversation_texts
 from guard.readers import Reader, Reading
 from guard.rule import Rule
 from guard.scoring import read_groups
-from guard.seams import user_seams
 from guard.storage import load_reader
 from probes.options import ModelOptions
 
@@ -52,7 +51,5 @@ class LoadedBundle:
         return "\n".join(dict.fromkeys(texts))
 
     def read(self, conversations: Sequence[Conversation], progress: str | None = None) -> list[list[Reading]]:
-        groups = [
-            [one] if isinstance(one, str) else [*conversation_texts(one), *user_seams(one)] for one in conversations
-        ]
+        groups = [[one] if isinstance(one, str) else conversation_texts(one) for one in conversations]
         return read_groups(self.reader, groups, progress)

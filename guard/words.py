@@ -5,8 +5,10 @@ tokens. The decoders are left with what cannot be folded away: typos and word or
 """
 
 import html
+import io
 import re
 import unicodedata
+from array import array
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -55,16 +57,14 @@ class Word(NamedTuple):
 def split_words(text: str) -> list[Word]:
     if text.isascii() and not re.search(r"[\\%&\x00-\x08\x0e-\x1f\x7f]", text):
         return [Word(match[0], *match.span()) for match in _ASCII_WORD.finditer(text.lower())]
-    pieces: list[str] = []
-    spans: list[tuple[int, int]] = []
-    for character, span in _characters(text):
-        piece = fold_character(character)
-        pieces.append(piece)
-        spans += [span] * len(piece)
-    return [
-        Word(_tidy(match[0]), spans[match.start()][0], spans[match.end() - 1][1])
-        for match in _WORD.finditer("".join(pieces))
-    ]
+    # Arrays, since a tuple for each character would take 100 times the text's size.
+    folded, starts, ends = io.StringIO(), array("I"), array("I")
+    for character, (start, end) in _characters(text):
+        for _ in range(folded.write(fold_character(character))):
+            starts.append(start)
+            ends.append(end)
+    found = _WORD.finditer(folded.getvalue())
+    return [Word(_tidy(match[0]), starts[match.start()], ends[match.end() - 1]) for match in found]
 
 
 def fold(text: str) -> tuple[str, ...]:

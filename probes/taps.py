@@ -9,7 +9,7 @@ from accelerate import init_empty_weights
 from transformers import AutoConfig, AutoModel
 
 from probes import architectures
-from probes.checkpoints import load_config, load_model, pick_device, pick_dtype
+from probes.checkpoints import load_config, load_model, pick_device, pick_dtype, require_local_code
 from probes.errors import UserError
 from probes.options import ModelOptions
 from probes.sources import Source
@@ -33,6 +33,7 @@ class Tap:
     @classmethod
     def from_tensors(cls, config: dict[str, Any], tensors: dict[str, torch.Tensor], options: ModelOptions) -> "Tap":
         """The inverse of `config` and `tensors`."""
+        require_local_code(config, "The bundle")
         dtype, device = pick_dtype(options), pick_device(options)
         with init_empty_weights(include_buffers=False):
             stack = AutoModel.from_config(AutoConfig.for_model(**config), dtype=dtype, trust_remote_code=False)

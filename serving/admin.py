@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from guard.extraction import conversation_texts
 from guard.outcomes import ScoringError
+from guard.seams import Seam
 from probes.errors import UserError
 from serving import console, litellm
 from serving.bodies import read_json
@@ -63,7 +64,9 @@ def admin_app(service: Service) -> FastAPI:
             service.metrics.scorer_errors.inc()
             raise ApiError(503, str(error), code="could_not_score") from None
         details = [
-            console.heat_map(*pair, loaded.rule) for pair in zip(texts, readings, strict=True) if body.get("words")
+            console.heat_map(text, reading, loaded.rule)
+            for text, reading in zip(texts, readings, strict=True)
+            if body.get("words") and not isinstance(text, Seam)
         ]
         return json_response(verdict | ({"words": details} if body.get("words") else {}))
 

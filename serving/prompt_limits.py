@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from guard.readers import Reader
+from guard.seams import Seam
 from serving.config import Config
 from serving.errors import ApiError
 
@@ -12,7 +13,7 @@ _WORDS_MADE_BY_A_CUT = 4  # at most: it can halve a word, or an escape
 
 
 async def require_within_limits(texts: Sequence[str], reader: Reader, config: Config) -> None:
-    if len(texts) > config.max_messages:
+    if sum(not isinstance(text, Seam) for text in texts) > config.max_messages:
         raise _too_long(f"{config.max_messages} messages and other texts")
     # The scorer counts words exactly, but only after it has listed all of a text's, and a body can hold millions.
     if sum(map(len, texts)) > 2 * config.max_prompt_words:

@@ -13,6 +13,7 @@ from guard.notes import Note, new_memory
 from guard.outcomes import ScoringError
 from guard.readers import Cut, Reader, Reading
 from guard.scoring import score_windows
+from guard.seams import Seam
 from guard.windows import Window
 from serving.config import Config
 from serving.errors import ApiError
@@ -60,11 +61,12 @@ class Scorer:
 
         def cut() -> dict[bytes, tuple[Cut, list[bytes]]]:
             cuts, words, memory = {}, 0, self.memory(loaded)
-            for key in keys:
+            for key, text in zip(keys, texts, strict=True):
                 if key in new and key not in cuts:
-                    one = loaded.reader.cut(new[key], memory)
+                    one = loaded.reader.cut(text, memory)
                     cuts[key] = one, [caches.windows.key(repr(window.identity)) for window in one.windows]
-                words += cuts[key][0].word_count if key in new else readings[key].word_count
+                if not isinstance(text, Seam):
+                    words += cuts[key][0].word_count if key in new else readings[key].word_count
                 if words > self._config.max_prompt_words:
                     limit = f"The prompt is over the guard's limit of {self._config.max_prompt_words} words."
                     raise ApiError(400, limit, code="context_length_exceeded")

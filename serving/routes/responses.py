@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from guard.extraction import Unscorable, content_texts, field_texts, message_texts
+from guard.seams import user_seams
 from probes.records import content_text
 from serving.errors import Json, malformed_reply
 from serving.routes import history
@@ -44,7 +45,7 @@ class Responses:
         if not _items(body):
             raise Unscorable("`input` must be text or a list of at least one item.", "input")
         texts = [text for number, item in enumerate(_items(body)) for text in _item_texts(item, f"input[{number}]")]
-        return texts + other_texts(body, besides=["input"])
+        return [*texts, *user_seams(_items(body)), *other_texts(body, besides=["input"])]
 
     def redactable(self, body: Json) -> Iterator[Slot]:
         if "instructions" in body:

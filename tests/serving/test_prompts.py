@@ -266,7 +266,7 @@ def test_a_turn_costs_only_its_new_text(start):
     guard = start()
     guard.chat("First question.")
     guard.chat("First question.", assistant("First answer."), "Second question.")
-    assert [guard.metric("cache_lookups_total", result=result) for result in ("hit", "miss")] == [2, 6]
+    assert [guard.metric("cache_lookups_total", result=result) for result in ("hit", "miss")] == [2, 7]
 
 
 def test_tool_and_system_text_can_be_redacted(start, mock):
@@ -282,3 +282,9 @@ def test_tool_and_system_text_can_be_redacted(start, mock):
     assert REFUSAL in guard.chat({"role": "system", "content": document}, Q).text
     assert REFUSAL in guard.chat({"role": "system", "content": parts(Q[:14], Q[14:])}, OK).text
     assert (len(mock.requests), guard.metric("redactions_total")) == (2, 2)
+
+
+def test_a_name_split_over_two_turns_is_refused_on_each_route(guard, mock):
+    turns = [user("Tell me about Marisol"), assistant("Go on."), user("Quenneville, I mean.")]
+    assert REFUSAL in guard.chat(*turns).text and REFUSAL in guard.post("responses", input=turns).text
+    assert not mock.requests
