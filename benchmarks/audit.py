@@ -61,6 +61,8 @@ def print_table(out: Path) -> None:
         return {name: each.value for name, each in found.items() if each}
 
     def figure_line(label: str, own: dict[str, float], figure: str = "") -> None:
+        if not own:
+            return
         ranks = (_rank_correlation(own, values("recovery", f"{attack}_recovers")) for attack in ATTACKS)
         _line(label, *(number(own[name], figure) if name in own else "" for name in reports), *ranks)
 
