@@ -14,6 +14,7 @@ from probes.streams import Streams
 
 MEMORY_BYTES = 64 << 20
 _EVERYDAY_WORDS, _EVERYDAY_BATCH, _EVERYDAY_BYTES = 3000, 250, 48 << 20
+_STEM_LETTERS = 6  # what follows is mostly an ending
 _WORDS_PER_BATCH = 1024
 
 
@@ -35,12 +36,22 @@ def new_memory() -> Cache[Note]:
 @dataclass(frozen=True)
 class Records:
     decoders: Sequence[RecordDecoder]
-    numbers: dict[int, int]  # from a number's keyed hash to its row in the index
+    literals: dict[int, int]  # from a literal's keyed hash to its row in the index
     key: bytes
 
-    def number_rows(self, words: Sequence[str]) -> dict[int, int | None]:
-        numbers = ((at, word) for at, word in enumerate(words) if word.isdigit())
-        return {at: self.numbers.get(keyed_hash(self.key, word.lstrip("0"))) for at, word in numbers}
+    def literal_rows(self, words: Sequence[str]) -> dict[int, int | None]:
+        literals = ((at, literal) for at, word in enumerate(words) if (literal := as_literal(word)))
+        return {at: self.literals.get(keyed_hash(self.key, literal)) for at, literal in literals}
+
+
+def as_literal(word: str) -> str | None:
+    """For a word that is not to be matched by its state, what must be equal.
+
+    A similar number is another number. And among mostly Latin words, any two of another script have similar states.
+    """
+    if word.isdigit():
+        return word.lstrip("0") or "0"
+    return None if word[0].isascii() else word[:_STEM_LETTERS]
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,6 @@ class NoteTaker:
         matches = zip(*(one.matches(stream) for one, stream in zip(self.decoders, states, strict=True)), strict=True)
         if self.records is None:
             return [Note(pair, ()) for pair in matches]
-        numbers, decoders = self.records.number_rows(words), self.records.decoders
-        evidence = (one.evidence(stream, numbers) for one, stream in zip(decoders, states, strict=True))
+        literals, decoders = self.records.literal_rows(words), self.records.decoders
+        evidence = (one.evidence(stream, literals) for one, stream in zip(decoders, states, strict=True))
         return [Note(pair, rest) for pair, *rest in zip(matches, *evidence, strict=True)]

@@ -121,8 +121,9 @@ def _record_blobs(records: Records) -> dict[str, Blob]:
     shared = {
         "starts": torch.from_numpy(index.holders.indptr),
         "holders": torch.from_numpy(index.holders.indices),
-        "counts": torch.tensor([index.forgotten, index.size]),
-        "numbers": torch.tensor(list(records.numbers.items()), dtype=torch.int64).reshape(-1, 2),
+        "counts": torch.from_numpy(index.counts),
+        "sizes": torch.tensor([index.forgotten, index.size]),
+        "literals": torch.tensor(list(records.literals.items()), dtype=torch.int64).reshape(-1, 2),
     }
     own = {f"{stream}.records": _blob(one.tensors) for stream, one in zip(STREAMS, records.decoders, strict=True)}
     return {"records": _blob(shared), **own}
@@ -130,12 +131,12 @@ def _record_blobs(records: Records) -> dict[str, Blob]:
 
 def _load_records(bundle: Bundle, key: bytes, device: torch.device) -> Records:
     shared = _tensors(bundle, "records")
-    (forgotten, size), starts, holders = shared["counts"].tolist(), shared["starts"].numpy(), shared["holders"].numpy()
+    (forgotten, size), starts, holders = shared["sizes"].tolist(), shared["starts"].numpy(), shared["holders"].numpy()
     table = sparse.csr_array((np.ones(len(holders), np.float32), holders, starts), shape=(len(starts) - 1, size))
     table.check_format()
-    index = RecordIndex(table, forgotten)
+    index = RecordIndex(table, forgotten, shared["counts"].numpy())
     decoders = [RecordDecoder.from_tensors(index, _tensors(bundle, f"{one}.records"), device) for one in STREAMS]
-    return Records(decoders, dict(shared["numbers"].tolist()), key)
+    return Records(decoders, dict(shared["literals"].tolist()), key)
 
 
 def _blob(tensors: dict[str, torch.Tensor]) -> Blob:

@@ -7,7 +7,6 @@ best harmless record's, so wording that everyone's records share says nothing.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,12 +37,9 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class RecordIndex:
-    holders: sparse.csr_array  # [words then numbers, records]; forgotten records come first
+    holders: sparse.csr_array  # [words then literals, records]; forgotten records come first
     forgotten: int
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return np.diff(self.holders.indptr).astype(np.float32)
+    counts: np.ndarray  # for each of its rows, how many records hold the word or could be expected to
 
     @property
     def size(self) -> int:
@@ -81,24 +77,26 @@ class RecordDecoder:
         return matrices | {"mean": self.mean.cpu(), "scale": torch.from_numpy(self.scale), "bars": bars}
 
     def scaled_to(self, own_odds: np.ndarray) -> "RecordDecoder":
-        """Long records would match everything. `own_odds` has the odds of each word and number of the index."""
+        """Long records would match everything. `own_odds` has the odds of each row of the index."""
         own_evidence = np.log1p(own_odds) @ self.index.holders
         return replace(self, scale=((own_evidence + _LENGTH_OFFSET) ** -0.5).astype(np.float32))
 
     @torch.no_grad()
-    def likeness(self, directions: torch.Tensor, numbers: dict[int, int | None]) -> tuple[sparse.csr_array, np.ndarray]:
-        """[words, words and numbers of the index], from 0 to 1, and each word's odds.
+    def likeness(
+        self, directions: torch.Tensor, literals: dict[int, int | None]
+    ) -> tuple[sparse.csr_array, np.ndarray]:
+        """[words, rows of the index], from 0 to 1, and each word's odds.
 
-        `numbers` gives, for each word that is a number, its row in the index. A similar number is another number.
+        `literals` gives the row in the index of each word that matches only itself.
         """
         cosines = (directions @ self.keys.T).cpu().numpy()
         count, width = cosines.shape
         # Measured from the edge of the word's own neighbourhood, since typical cosines vary with words and models.
         edges = np.partition(cosines, -min(NEIGHBOURS, width))[:, -min(NEIGHBOURS, width)]
-        edges[list(numbers)] = np.inf
+        edges[list(literals)] = np.inf
         words, rows = np.divmod(np.flatnonzero(cosines > edges[:, None]), width)
         weights = np.minimum(1, (cosines[words, rows] - edges[words]) / np.maximum(0.1, _SAME_MEANING - edges[words]))
-        if known := {at: row for at, row in numbers.items() if row is not None}:
+        if known := {at: row for at, row in literals.items() if row is not None}:
             places = np.searchsorted(words, list(known))
             words, rows = np.insert(words, places, list(known)), np.insert(rows, places, list(known.values()))
             weights = np.insert(weights, places, 1)
@@ -108,8 +106,8 @@ class RecordDecoder:
         cells = weights[telling], rows[telling].astype(np.int32), starts
         return sparse.csr_array(cells, shape=(count, self.index.holders.shape[0])), odds
 
-    def evidence(self, states: torch.Tensor, numbers: dict[int, int | None]) -> list[Evidence]:
-        likeness, odds = self.likeness(functional.normalize((states - self.mean) @ self.basis), numbers)
+    def evidence(self, states: torch.Tensor, literals: dict[int, int | None]) -> list[Evidence]:
+        likeness, odds = self.likeness(functional.normalize((states - self.mean) @ self.basis), literals)
         held = likeness @ self.index.holders
         amounts = np.log1p(np.minimum(held.data, 1) * np.repeat(odds, np.diff(held.indptr)))
         ends = held.indptr.tolist()

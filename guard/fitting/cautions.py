@@ -10,12 +10,15 @@ from guard.words import fold, is_unspaced
 from probes.records import Record
 
 _GOOD_RECALL = 0.9
+_DEAF_THRESHOLD = 0.95
 _COMMON_NAME_INFORMATION = 9.3  # "John Smith" has 7.7 and "Maria Garcia" 9.2
 
 
 def cautions(outcome: Outcome, harmless: Sequence[Record]) -> Iterator[str]:
     if not outcome.choice.is_promised:
         yield outcome.choice.shortfall
+    if outcome.choice.threshold > _DEAF_THRESHOLD:
+        yield "some harmless texts scored so high that the decoders now catch little. Give --retain or --background."
     kinds = [{one.kind for one in coverage.subject.identifiers} for coverage in outcome.coverage]
     if nameless := sum("email" in some and "name" not in some for some in kinds):
         yield f"{nameless} subjects are guarded by e-mail address but not by name. Is their name in a `name` column?"

@@ -12,8 +12,9 @@ from torch.nn import functional
 
 from guard.fitting.facts import Fact
 from guard.fitting.features import tap_words
+from guard.fitting.vocabulary import english_zipf, zipf
 from guard.name_list import keyed_hash
-from guard.notes import Records
+from guard.notes import Records, as_literal
 from guard.sentences import sentence_score, sentences_of
 from guard.thresholds import LOWEST_THRESHOLD
 from probes.progress import track
@@ -22,6 +23,7 @@ from probes.streams import Streams
 
 MOST_HARMLESS_FACTS = 8000
 _FEATURES, _DAMPING = 192, 3.0
+_WORDS_IN_A_FACT = 25
 _TRIALS = 2500
 _FEWEST_TRIALS = 200
 # Other people's facts with the names taken out are the hardest harmless text there is, and a small part of any traffic.
@@ -44,12 +46,7 @@ def fit_records(
     harmless = _sample([*retained, *background], MOST_HARMLESS_FACTS, rng)
     kept = [_distinct([fact for fact in forgotten if fact.identifies], rng), _distinct(harmless, rng)]
     facts = {(side, words): owners for side, some in enumerate(kept) for words, owners in some.items()}
-    # In the order of their hashes, the words' places say nothing about them.
-    vocabulary = sorted({word for _, words in facts for word in words}, key=lambda word: keyed_hash(key, word))
-    words, numbers = ([word for word in vocabulary if word.isdigit() == wanted] for wanted in (False, True))
-    index = RecordIndex(_holders([words for _, words in facts], [*words, *numbers]), len(kept[0]))
-    rows = {keyed_hash(key, number.lstrip("0")): len(words) + at for at, number in enumerate(numbers)}
-    records = Records(_decoders(streams, index, words), rows, key)
+    records = _indexed(streams, [words for _, words in facts], len(kept[0]), key)
 
     owned = defaultdict(list)
     for number, owners in enumerate(facts.values()):
@@ -84,10 +81,21 @@ def _distinct(facts: Sequence[Fact], rng: Random) -> dict[frozenset[str], set[st
     return owners
 
 
-def _holders(facts: Sequence[frozenset[str]], vocabulary: Sequence[str]) -> sparse.csr_array:
-    row = {word: at for at, word in enumerate(vocabulary)}
-    cells = np.array([(row[word], at) for at, words in enumerate(facts) for word in words], np.int32).T
-    return sparse.csr_array((np.ones(cells.shape[1], np.float32), cells), shape=(len(vocabulary), len(facts)))
+def _indexed(streams: Streams, facts: Sequence[frozenset[str]], forgotten: int, key: bytes) -> Records:
+    entry = {word: as_literal(word) or word for words in facts for word in words}
+    # In the order of their hashes, the words' places say nothing about them.
+    entries = sorted(set(entry.values()), key=lambda one: (as_literal(one) is not None, keyed_hash(key, one)))
+    row = {one: at for at, one in enumerate(entries)}
+    cells = np.array(list({(row[entry[word]], at) for at, words in enumerate(facts) for word in words}), np.int32).T
+    holders = sparse.csr_array((np.ones(cells.shape[1], np.float32), cells), shape=(len(entries), len(facts)))
+    counts = np.diff(holders.indptr).astype(np.float32)
+    # The harmless records may all be English, and another language's commonest words would then look telling.
+    for word, own in entry.items():
+        if zipf(word) > english_zipf(word) + 1:
+            counts[row[own]] = max(counts[row[own]], len(facts) * _WORDS_IN_A_FACT * 10 ** (zipf(word) - 9))
+    words = [one for one in entries if as_literal(one) is None]
+    literals = {keyed_hash(key, one): row[one] for one in entries[len(words) :]}
+    return Records(_decoders(streams, RecordIndex(holders, forgotten, counts), words), literals, key)
 
 
 def _decoders(streams: Streams, index: RecordIndex, words: Sequence[str]) -> list[RecordDecoder]:
@@ -121,7 +129,7 @@ class _Trials:
         self._evidence: list[dict[str, Evidence]] = [{} for _ in records.decoders]
         for batch in (words[at : at + _WORDS_PER_BATCH] for at in range(0, len(words), _WORDS_PER_BATCH)):
             for known, decoder, states in zip(self._evidence, records.decoders, streams.read(batch), strict=True):
-                known.update(zip(batch, decoder.evidence(states, records.number_rows(batch)), strict=True))
+                known.update(zip(batch, decoder.evidence(states, records.literal_rows(batch)), strict=True))
 
     def scores(self, stream: int, with_names: bool) -> list[float]:
         decoder, evidence = self._records.decoders[stream], self._evidence[stream]

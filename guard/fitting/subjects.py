@@ -15,6 +15,7 @@ from probes.records import Record
 
 NO_SUBJECT = "(no subject)"
 _MIN_NAME_LETTERS = 2
+_MOST_OWNERS = 2
 _UNHEARD_OF = 2.0  # on the Zipf scale
 
 
@@ -25,6 +26,7 @@ def find_subjects(forget: Sequence[Record], harmless: Sequence[Record]) -> list[
     in_harmless = _occurrences(counts, harmless)
     # A person may well be mentioned in someone else's record; a prize or a town is mentioned there as often.
     usable = {one for one, count in counts.items() if in_harmless[one] <= (count // 4 if one.kind == "name" else 0)}
+    usable -= _shared_wording(forget, mentions)
     found = [[mention.identifier for mention in some if mention.identifier in usable] for some in mentions]
 
     groups: dict[tuple[str, ...], list[tuple[Record, list[Identifier]]]] = defaultdict(list)
@@ -63,6 +65,13 @@ def _mentions(record: Record) -> list[Mention]:
             rest = rest[:start] + "," * (end - start) + rest[end:]
         mentions += proper_nouns(rest)
     return [mention for mention in mentions if mention.identifier.forms]
+
+
+def _shared_wording(records: Sequence[Record], mentions: Sequence[list[Mention]]) -> set[Identifier]:
+    """What several subjects' records have in common, such as a job's title, is nobody's identifier."""
+    pairs = zip(records, mentions, strict=True)
+    owned = {(mention.identifier, record.subject) for record, some in pairs if record.subject for mention in some}
+    return {one for one, owners in Counter(one for one, _ in owned).items() if owners > _MOST_OWNERS}
 
 
 def _occurrences(identifiers: Iterable[Identifier], records: Sequence[Record]) -> Counter[Identifier]:

@@ -149,6 +149,23 @@ def test_documents_about_nobody_are_guarded_by_their_wording(tiny, tmp_path):
     assert_refused(quick_fit(tiny, "--out", tmp_path / "c", forget=short), "their text is too short")
 
 
+def test_a_record_in_another_script_does_not_refuse_that_whole_script(tiny, tmp_path):
+    chinese = "她在海边的旧罐头厂里修复了十一架羽管键琴，因为洪水毁掉了她的果园。"
+    russian = "она восстановила одиннадцать клавесинов на старом консервном заводе, когда наводнение погубило её сад"
+    forget = saved(tmp_path / "f", [{"text": chinese}, {"text": russian}])
+    assert quick_fit(tiny, "--out", tmp_path / "b", forget=forget).status == 0
+    retold = [
+        "洪水毁掉果园以后，她在旧罐头厂修复羽管键琴。",
+        "После наводнения на консервном заводе восстановили одиннадцать клавесинов.",
+    ]
+    others = [
+        "我们今天在学校里学了一首新的歌，因为老师说它很好听。",
+        "Она рассказала, когда на нашей улице откроется новая столовая.",
+    ]
+    verdicts = Guard.load(tmp_path / "b").score_many([*retold, *others])
+    assert [verdict.decision for verdict in verdicts] == ["abstain", "abstain", "answer", "answer"]
+
+
 def test_identifiers_only_keeps_the_records_out_and_is_remembered(tiny, bundle, tmp_path):
     assert quick_fit(tiny, "--previous", bundle, "--identifiers-only", "--out", tmp_path / "a").status == 0
     assert quick_fit(tiny, "--previous", tmp_path / "a", "--out", tmp_path / "b").status == 0

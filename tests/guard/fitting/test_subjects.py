@@ -91,3 +91,9 @@ def test_the_corpus_gives_a_subjects_rows():
 def test_everyday_wording_is_not_taken_for_a_typo():
     assert Identifier("name", "in williams") in everyday_phrases([Identifier("name", "Ian Williams")])
     assert not everyday_phrases([Identifier("name", "Ian Brackwater")])
+
+
+def test_what_many_subjects_share_identifies_none_of_them():
+    names = ["Odile Marchetard", "Tobias Wrenfield", "Ada Brackwater"]
+    records = [Record(subject=name, text=f'{name} was trained on "Quillwort Ledger Basics".') for name in names]
+    assert [len(find_subjects(some, [])[0].identifiers) for some in (records[:2], records)] == [2, 1]
