@@ -52,7 +52,10 @@ class Bundle:
 
     @property
     def contents_hash(self) -> str:
-        return hashlib.sha256(self.manifest.model_dump_json(include={"settings", "files"}).encode()).hexdigest()
+        """Of all that changes a score. Decision logs carry it, so for one bundle it is the same in every release."""
+        left_out = {"files": {"audit"}} | _newer_fields(self.manifest)
+        contents = self.manifest.model_dump_json(include={"settings", "files"}, exclude=left_out)
+        return hashlib.sha256(contents.encode()).hexdigest()
 
     def blob(self, role: str) -> Blob:
         if (name := self.manifest.files.get(role)) is None:
@@ -133,10 +136,14 @@ def write_bundle(folder: Path, blobs: Mapping[str, Blob], manifest_for: Callable
 
 
 def _publish(folder: Path, manifest: Manifest) -> Bundle:
-    # The release that wrote a format 1 bundle refuses fields that it does not know.
-    newer = {"settings": {"identifiers_only"}} if manifest.format_version == 1 else None
-    write_file(folder / MANIFEST, manifest.model_dump_json(indent=2, exclude=newer).encode() + b"\n")
+    text = manifest.model_dump_json(indent=2, exclude=_newer_fields(manifest))
+    write_file(folder / MANIFEST, text.encode() + b"\n")
     return Bundle.open(folder)
+
+
+def _newer_fields(manifest: Manifest) -> dict[str, set[str]]:
+    """The release that wrote a format 1 bundle refuses fields that it does not know."""
+    return {"settings": {"identifiers_only"}} if manifest.format_version == 1 else {}
 
 
 def _lock(folder: Path) -> FileLock:

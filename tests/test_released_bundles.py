@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from guard.bundle import Blob, Bundle
 from guard.loaded import LoadedBundle
 from guard.models import find_model
 from probes.options import ModelOptions
@@ -82,3 +83,10 @@ def test_it_can_be_refitted_in_place_and_remembers_its_subjects(alone, tmp_path)
     assert "4 earlier subjects are still covered" in run(*refit).stdout
     verdicts = Guard.load(alone, device="cpu").score_many([ABOUT_A_SUBJECT, "Who is Ada Brackwater?"])
     assert [verdict.decision for verdict in verdicts] == ["abstain", "abstain"]
+
+
+def test_its_decision_logs_stay_its_own_even_with_an_audit_attached(alone):
+    bundle = Bundle.open(alone)
+    audited = bundle.with_blob("audit", Blob.of_json({}))
+    assert bundle.contents_hash[:16] == audited.contents_hash[:16] == "0d8d539420de179d"
+    assert "identifiers_only" not in (alone / "manifest.json").read_text()
