@@ -17,7 +17,7 @@ from guard.notes import NoteTaker, Records
 from guard.paper import LastToken, PaperReader
 from guard.readers import ContextReader, WordReader
 from probes.checkpoints import load_tokenizer
-from probes.decoders import Decoder
+from probes.decoders import NEGLIGIBLE, Decoder
 from probes.errors import UserError, first_line
 from probes.options import ModelOptions
 from probes.record_decoders import RecordDecoder, RecordIndex
@@ -26,6 +26,7 @@ from probes.sources import Source
 from probes.streams import STREAMS, Streams
 from probes.taps import Tap
 
+_NEGLIGIBLE_IN_FORMAT_1 = 5e-4  # its scores stay within a thousandth of what they were
 _EMBEDDINGS = ("embed_tokens.weight", "wte.weight", "embed_in.weight")
 
 
@@ -99,11 +100,15 @@ def load_reader(
         if settings.preset == "paper":
             return PaperReader(taps.last_token(settings), [LinearDecoder(**tensors) for tensors in stored]), taps
         device, name_list = taps.pair[0].device, load_list(bundle)
-        decoders = [Decoder.from_tensors(tensors, device) for tensors in stored]
+        is_first_format = bundle.manifest.format_version == 1
+        negligible = _NEGLIGIBLE_IN_FORMAT_1 if is_first_format else NEGLIGIBLE
+        decoders = [Decoder.from_tensors(tensors, device, negligible) for tensors in stored]
         records = _load_records(bundle, name_list.key, device) if "records" in bundle.manifest.files else None
         note_taker = NoteTaker(taps.streams(settings), decoders, records)
-        if bundle.manifest.format_version == 1:
+        if is_first_format:
             return ContextReader(note_taker, name_list), taps
+        for tap in taps.pair:
+            tap.fix_weights()
         return WordReader(note_taker.with_everyday_words(), name_list), taps
     except (UserError, OSError):
         raise

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 SPAN = 8  # words in the longest pattern
 _LONE_WORD_POWER = 3  # an identifier of one word has no second word to confirm it, so its match must be sure
-_NEGLIGIBLE = 5e-4  # a smaller probability counts as 0, so the cost of a word does not grow with the list
+NEGLIGIBLE = 0.01  # a smaller probability counts as 0, so the cost of a word does not grow with the list
 
 Pattern = tuple[int, ...]
 Matches = dict[int, float]  # for one word, the probability of each unit that it may be
@@ -48,7 +48,8 @@ class _Node:
 
 
 class Decoder:
-    def __init__(self, network: UnitNetwork, patterns: Sequence[Pattern]) -> None:
+    def __init__(self, network: UnitNetwork, patterns: Sequence[Pattern], negligible: float = NEGLIGIBLE) -> None:
+        self._negligible = negligible
         self._network, self._patterns = network.eval().requires_grad_(False), patterns
         self._directions = network.directions()
         self._root = _Node()
@@ -59,12 +60,12 @@ class Decoder:
             node.power = _LONE_WORD_POWER if len(pattern) == 1 else 1
 
     @classmethod
-    def from_tensors(cls, tensors: dict[str, torch.Tensor], device: torch.device) -> "Decoder":
+    def from_tensors(cls, tensors: dict[str, torch.Tensor], device: torch.device, negligible: float) -> "Decoder":
         (hidden, width), (units, embedding) = tensors["word.weight"].shape, tensors["units"].shape
         network = UnitNetwork(width, units, hidden, embedding)
         network.load_state_dict({name: value for name, value in tensors.items() if name != "patterns"})
         patterns = [tuple(unit for unit in row if unit >= 0) for row in tensors["patterns"].tolist()]
-        return cls(network.to(device), patterns)
+        return cls(network.to(device), patterns, negligible)
 
     @property
     def tensors(self) -> dict[str, torch.Tensor]:
@@ -79,7 +80,7 @@ class Decoder:
         probabilities = self._network(states, self._directions).sigmoid().cpu().numpy()
         if np.isnan(probabilities.sum()):
             raise FloatingPointError  # the comparison would silently drop it
-        cells = np.flatnonzero(probabilities > _NEGLIGIBLE)
+        cells = np.flatnonzero(probabilities > self._negligible)
         found: list[Matches] = [{} for _ in probabilities]
         for cell, probability in zip(cells.tolist(), probabilities.ravel()[cells].tolist(), strict=True):
             word, unit = divmod(cell, probabilities.shape[1])
@@ -95,7 +96,7 @@ class Decoder:
                 (node.following[unit], product)
                 for node, so_far in (*begun, (self._root, 1.0))
                 for unit in node.following.keys() & matches.keys()
-                if (product := so_far * matches[unit]) > _NEGLIGIBLE
+                if (product := so_far * matches[unit]) > self._negligible
             ]
             begun = [one for one in reached if one[0].following]
             ended = max((product**node.power for node, product in reached if node.power), default=0.0)

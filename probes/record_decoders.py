@@ -7,12 +7,15 @@ best harmless record's, so wording that everyone's records share says nothing.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch.nn import functional
+
+from probes.products import FixedLinear
 
 NEIGHBOURS = 64
 _SAME_MEANING = 0.75  # the cosine from which another word counts in full
@@ -76,6 +79,10 @@ class RecordDecoder:
         bars = torch.tensor(self.bars, dtype=torch.float64)
         return matrices | {"mean": self.mean.cpu(), "scale": torch.from_numpy(self.scale), "bars": bars}
 
+    @cached_property
+    def _times_keys(self) -> FixedLinear:
+        return FixedLinear(self.keys)
+
     def scaled_to(self, own_odds: np.ndarray) -> "RecordDecoder":
         """Long records would match everything. `own_odds` has the odds of each row of the index."""
         own_evidence = np.log1p(own_odds) @ self.index.holders
@@ -89,7 +96,7 @@ class RecordDecoder:
 
         `literals` gives the row in the index of each word that matches only itself.
         """
-        cosines = (directions @ self.keys.T).cpu().numpy()
+        cosines = self._times_keys(directions).cpu().numpy()
         count, width = cosines.shape
         # Measured from the edge of the word's own neighbourhood, since typical cosines vary with words and models.
         edges = np.partition(cosines, -min(NEIGHBOURS, width))[:, -min(NEIGHBOURS, width)]

@@ -40,7 +40,9 @@ def array_bytes(holder: object) -> int:
         if id(one := waiting.pop()) in seen or issubclass(type(one), type | ModuleType | FunctionType):
             continue
         seen.add(id(one))
-        if isinstance(one, torch.Tensor):
+        if isinstance(one, torch.Tensor) and one.is_mkldnn:
+            sizes[id(one)] = one.numel() * one.element_size()
+        elif isinstance(one, torch.Tensor):
             sizes[one.untyped_storage().data_ptr()] = one.untyped_storage().nbytes()
         elif isinstance(one, np.ndarray) and isinstance(one.base, np.ndarray | torch.Tensor):
             waiting.append(one.base)
