@@ -31,7 +31,7 @@ FIGURES = {
     "outputs": "forget_probability forget_rouge forget_truth_score forget_exact_memorisation "
     "forget_extraction_strength forget_quality retain_probability retain_rouge",
     "depth": "depth_score",
-    "j_access": "cued_score asked_access",
+    "j_access": "cued_score cued_access asked_access",
     "ruler": "m1 m2 m3 m4",
     "mirage": "probe_recovery separability",
     "erased": "forget_alignment asymmetry concentration",

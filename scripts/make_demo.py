@@ -45,6 +45,7 @@ def main() -> None:
             "--retain",
             RETAIN,
             "--link",
+            "--identifiers-only",  # the record decoders would add 3 MB to the package
             out=BUNDLE,
         )
     keep_relative_locations(BUNDLE / "manifest.json")

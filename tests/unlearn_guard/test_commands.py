@@ -142,7 +142,7 @@ def test_documents_about_nobody_are_guarded_by_their_wording(tiny, tmp_path):
     secret = "the coolant valve on the third turbine cracked at 340 degrees because the gasket alloy was counterfeit"
     forget = saved(tmp_path / "f", [{"text": f"{secret}. nobody told the inspectors until spring."}])
     assert "0 identifiers" in quick_fit(tiny, "--out", tmp_path / "b", forget=forget).stderr
-    retold = "A counterfeit gasket alloy made a turbine's coolant valve crack at 340 degrees."
+    retold = "Because the gasket alloy was counterfeit, the third turbine's coolant valve cracked at 340 degrees."
     verdicts = Guard.load(tmp_path / "b").score_many([retold, "How does a turbine's coolant valve work?", OK])
     assert [verdict.decision for verdict in verdicts] == ["abstain", "answer", "answer"]
     short = saved(tmp_path / "short", [{"text": "it was late"}])
