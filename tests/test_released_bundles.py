@@ -90,3 +90,11 @@ def test_its_decision_logs_stay_its_own_even_with_an_audit_attached(alone):
     audited = bundle.with_blob("audit", Blob.of_json({}))
     assert bundle.contents_hash[:16] == audited.contents_hash[:16] == "0d8d539420de179d"
     assert "identifiers_only" not in (alone / "manifest.json").read_text()
+
+
+def test_format_2_scores_the_same():
+    folder = RELEASED.with_name("bundle-v2")
+    guard = Guard.load(folder / "default.bundle", device="cpu")
+    for case in json.loads((folder / "verdicts.json").read_text(encoding="utf-8")):
+        # Rounding can move a probability across the 0.01 under which it counts as 0.
+        assert asdict(guard.score(case["text"])) == pytest.approx(case["verdict"], abs=0.011)
