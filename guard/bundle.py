@@ -60,9 +60,10 @@ class Bundle:
     def blob(self, role: str) -> Blob:
         if (name := self.manifest.files.get(role)) is None:
             raise UserError(f"The bundle {self.folder} is damaged: its manifest lists no {role}.")
-        path = Path(os.path.realpath(self.folder / name))
+        path = self.folder / name
         # Kubernetes mounts a folder as links into a subfolder, so only a link that leaves it is refused.
-        if not path.is_relative_to(self.folder.resolve()) or (path.exists() and not path.is_file()):
+        is_inside = Path(os.path.realpath(path)).is_relative_to(self.folder.resolve())
+        if not is_inside or (path.exists() and not path.is_file()):
             raise UserError(f"The bundle {self.folder} is damaged: {name} ({role}) is not a file inside it.")
         try:
             blob = Blob(path.read_bytes(), name.partition(".")[2])
