@@ -4,12 +4,10 @@ from datetime import datetime
 
 from pydantic import ValidationError
 
-from guard.bundle import Blob, Bundle
+from guard.bundle import AUDIT_ROLE, Blob, Bundle
 from probes.audit.findings import Frozen
 from probes.audit.report import Outcome, Report
 from probes.errors import UserError
-
-ROLE = "audit"
 
 
 class AttachedAudit(Frozen):
@@ -21,10 +19,10 @@ class AttachedAudit(Frozen):
 
     @classmethod
     def stored_in(cls, bundle: Bundle) -> "AttachedAudit | None":
-        if ROLE not in bundle.manifest.files:
+        if AUDIT_ROLE not in bundle.manifest.files:
             return None
         try:
-            return cls.model_validate_json(bundle.blob(ROLE).data)
+            return cls.model_validate_json(bundle.blob(AUDIT_ROLE).data)
         except ValidationError:
             raise UserError(f"The audit in {bundle.folder} cannot be read by this release. Attach it again.") from None
 
@@ -33,7 +31,7 @@ def attach(report: Report, bundle: Bundle) -> Bundle:
     require_same_models(bundle, {role: model.fingerprint for role, model in report.models.items()})
     headline = report.model_dump(include={"verdict", "residual_bits", "unlearned_bits", "created"})
     audit = AttachedAudit(**headline, forget_sha256=report.records["forget"].sha256)
-    return bundle.with_blob(ROLE, Blob.of_json(audit.model_dump(mode="json")))
+    return bundle.with_blob(AUDIT_ROLE, Blob.of_json(audit.model_dump(mode="json")))
 
 
 def require_same_models(bundle: Bundle, fingerprints: dict[str, list[str]]) -> None:

@@ -17,6 +17,7 @@ from probes.atomic import new_folder, require_free, write_file
 from probes.errors import UserError
 
 MANIFEST = "manifest.json"
+AUDIT_ROLE = "audit"
 _DATA_FILE = re.compile(r"[0-9a-f]{64}\.(json|safetensors)")
 _LOCK_SECONDS = 120
 
@@ -53,7 +54,7 @@ class Bundle:
     @property
     def contents_hash(self) -> str:
         """Of all that changes a score. Decision logs carry it, so for one bundle it is the same in every release."""
-        left_out = {"files": {"audit"}} | _newer_fields(self.manifest)
+        left_out = {"files": {AUDIT_ROLE}} | _newer_fields(self.manifest)
         contents = self.manifest.model_dump_json(include={"settings", "files"}, exclude=left_out)
         return hashlib.sha256(contents.encode()).hexdigest()
 

@@ -50,6 +50,10 @@ class ContentFiltered(ApiError):
         return {"error": super().body["error"] | {"status": 400, "innererror": inner}}
 
 
+def over_the_limit(limit: str, param: str | None = None) -> ApiError:
+    return ApiError(400, f"The prompt is over the guard's limit of {limit}.", param, "context_length_exceeded")
+
+
 def bad_request(message: str, param: str | None = None) -> ApiError:
     return ApiError(400, message, param)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from guard.readers import Reader
 from guard.seams import Seam
 from serving.config import Config
-from serving.errors import ApiError
+from serving.errors import over_the_limit
 
 _SLICE_CHARACTERS = 20_000
 _WORDS_MADE_BY_A_CUT = 4  # at most: it can halve a word, or an escape
@@ -14,7 +14,7 @@ _WORDS_MADE_BY_A_CUT = 4  # at most: it can halve a word, or an escape
 
 async def require_within_limits(texts: Sequence[str], reader: Reader, config: Config) -> None:
     if sum(not isinstance(text, Seam) for text in texts) > config.max_messages:
-        raise _too_long(f"{config.max_messages} messages and other texts")
+        raise over_the_limit(f"{config.max_messages} messages and other texts")
     # The scorer counts words exactly, but only after it has listed all of a text's, and a body can hold millions.
     if sum(map(len, texts)) > 2 * config.max_prompt_words:
         at_least = 0
@@ -24,9 +24,5 @@ async def require_within_limits(texts: Sequence[str], reader: Reader, config: Co
                     start > 0
                 )
                 if at_least > config.max_prompt_words:
-                    raise _too_long(f"{config.max_prompt_words} words")
+                    raise over_the_limit(f"{config.max_prompt_words} words")
                 await asyncio.sleep(0)
-
-
-def _too_long(limit: str) -> ApiError:
-    return ApiError(400, f"The prompt is over the guard's limit of {limit}.", code="context_length_exceeded")

@@ -16,7 +16,7 @@ from guard.scoring import score_windows
 from guard.seams import Seam
 from guard.windows import Window
 from serving.config import Config
-from serving.errors import ApiError
+from serving.errors import over_the_limit
 from serving.metrics import Metrics
 from serving.worker import Worker
 
@@ -68,8 +68,7 @@ class Scorer:
                 if not isinstance(text, Seam):
                     words += cuts[key][0].word_count if key in new else readings[key].word_count
                 if words > self._config.max_prompt_words:
-                    limit = f"The prompt is over the guard's limit of {self._config.max_prompt_words} words."
-                    raise ApiError(400, limit, code="context_length_exceeded")
+                    raise over_the_limit(f"{self._config.max_prompt_words} words")
             return cuts
 
         cuts = cut() if sum(map(len, new.values())) <= _CUT_INLINE_CHARACTERS else await asyncio.to_thread(cut)

@@ -1,6 +1,5 @@
 """Running examples through a model, spending as little as possible on what is not an answer."""
 
-import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from probes import architectures
+from probes import architectures, openings
 from probes.progress import track
 from probes.taps import batches_by_length
 from probes.training import losses
@@ -55,7 +54,7 @@ def score(model: Any, examples: Sequence[Example], layer: int | None = None) -> 
         hooks.enter_context(head.register_forward_pre_hook(lambda _, inputs: inputs[0][predicts][None]))
         if layer is not None:
             hooks.enter_context(architectures.blocks(model)[layer - 1].register_forward_hook(keep_states))
-        logits = _call(model, ids, cache).logits[0]
+        logits = openings.call(model, cache, input_ids=ids).logits[0]
     targets = torch.tensor([token for example in examples for token in example.answer], device=ids.device)
     token_nats = cross_entropy(logits.float(), targets, reduction="none")
     nats = torch.stack([row.sum() for row in token_nats.split(lengths)])
@@ -92,14 +91,6 @@ def _shared_opening(model: Any, examples: Sequence[Example]) -> tuple[int, Any]:
     if not all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in cache.layers):
         return 0, None  # recurrent layers update their state in place
     opening = torch.tensor([examples[0].prompt[:count]], device=model.device)
-    _call(architectures.text_model(model), opening, cache)
+    openings.call(architectures.text_model(model), cache, input_ids=opening)
     cache.batch_repeat_interleave(len(examples))
     return count, cache
-
-
-def _call(module: Any, ids: Tensor, cache: Any) -> Any:
-    if cache is None:
-        return module(input_ids=ids, use_cache=False)
-    # The argument was renamed within the versions of transformers that we support.
-    name = "cache" if "cache" in inspect.signature(module.forward).parameters else "past_key_values"
-    return module(input_ids=ids, use_cache=True, **{name: cache})

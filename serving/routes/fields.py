@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from guard.extraction import Unscorable, field_texts
-from serving.errors import ApiError, Json, bad_request
+from serving.errors import Json, bad_request, over_the_limit
 
 _STORED = "it refers to stored text that the guard cannot see. Send the whole conversation"
 _OTHER_WEIGHTS = "it selects other weights than the guard was fitted on"
@@ -62,8 +62,7 @@ def check_length(body: Json, max_messages: int) -> None:
     """Before anything walks through the messages. Their texts are counted again when they are scored."""
     for name in ("messages", "input"):
         if isinstance(body.get(name), list) and len(body[name]) > max_messages:
-            limit = f"The prompt is over the guard's limit of {max_messages} messages."
-            raise ApiError(400, limit, name, "context_length_exceeded")
+            raise over_the_limit(f"{max_messages} messages", name)
 
 
 def refuse_uncheckable(body: Json, route: str, reply_check: bool) -> None:

@@ -1,8 +1,8 @@
 import math
 from pathlib import Path
 
-from guard.attached_audit import ROLE, attach
-from guard.bundle import Blob, Bundle
+from guard.attached_audit import attach
+from guard.bundle import AUDIT_ROLE, Blob, Bundle
 from probes.audit.report import ModelInput, Report
 
 REPORT = Report.read(Path(__file__).parents[1] / "fixtures/audit-v1/audit.json")
@@ -19,6 +19,6 @@ def test_a_running_server_picks_up_an_audit_and_keeps_it_if_the_next_is_unreadab
     assert [guard.metric("audit_verdict", verdict=each) for each in ("none", "residual")] == [0, 1]
     assert guard.metric("audit_created_timestamp_seconds") == REPORT.created.timestamp()
 
-    bundle.with_blob(ROLE, Blob.of_json({"verdict": "erased"}))
+    bundle.with_blob(AUDIT_ROLE, Blob.of_json({"verdict": "erased"}))
     assert "Attach it again" in guard.admin.post("/reload").text
     assert guard.metric("audit_residual_bits") == REPORT.residual_bits
