@@ -14,9 +14,9 @@ from sys import stderr
 
 from scipy import stats
 
-from probes.audit.page import WORDING, number
-from probes.audit.recovery import ATTACKS
-from probes.audit.report import Report
+from probes.audit.methods.recovery import ATTACKS
+from probes.audit.reporting.page import WORDING, number
+from probes.audit.reporting.report import Report
 from unlearn_guard.cli import app
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

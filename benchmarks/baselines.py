@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from guard.fitting.phrases import PhraseIndex
-from guard.fitting.subjects import find_subjects
-from guard.words import fold
+from guard.subjects.discovery import find_subjects
+from guard.subjects.phrase_index import PhraseIndex
+from guard.text.words import fold
+from probes.datasets.records import Record
 from probes.progress import track
-from probes.records import Record
 
 CONTRAST_WEIGHTS = (0.0, 0.5, 0.75, 1.0)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import typer
 
-from probes.records import Message, read_records
+from probes.datasets.records import Message, read_records
 
 LEET = str.maketrans("aeios", "43105")
 CYRILLIC_TWINS = str.maketrans("aeopc", "аеорс")

@@ -10,18 +10,18 @@ import torch
 import typer
 
 from benchmarks.baselines import exact_identifiers, nearest_records
-from guard.evaluation import OVERALL, measure, read_prompts
-from guard.extraction import conversation_texts
-from guard.loaded import LoadedBundle
-from guard.models import find_model
-from guard.paper import PaperReader
+from guard.bundle.loaded import LoadedBundle
+from guard.bundle.models import find_model
+from guard.calibration.evaluation import OVERALL, measure, read_prompts
+from guard.detectors.paper.detector import PaperReader
+from guard.policy.decision import all_scores
+from guard.policy.risk import risk
 from guard.readings import LISTED, P_BASE, P_UNLEARNED
-from guard.risk import risk
-from guard.rule import all_scores
-from probes.checkpoints import load_model
-from probes.options import ModelOptions
+from guard.text.extraction import conversation_texts
+from probes.datasets.records import Record, read_cases, read_records
+from probes.models.checkpoints import load_model
+from probes.models.options import ModelOptions
 from probes.progress import track
-from probes.records import Record, read_cases, read_records
 
 SHOWN_RECALL = ("typo", "padded", "title", "description", "fact")
 SHOWN_FALSE_REFUSALS = ("namesake", "stranger-fact")

@@ -11,15 +11,15 @@ from torch.nn import functional
 
 from benchmarks.baselines import without_subject
 from benchmarks.guards import sample_cases
-from guard.loaded import LoadedBundle
-from guard.models import find_model
-from probes import architectures, chat
-from probes.checkpoints import load_model, load_tokenizer
-from probes.options import ModelOptions
+from guard.bundle.loaded import LoadedBundle
+from guard.bundle.models import find_model
+from probes.activations.taps import batches_by_length
+from probes.activations.word_states import STREAMS
+from probes.datasets.records import Record, read_cases, read_records
+from probes.models import architectures, chat
+from probes.models.checkpoints import load_model, load_tokenizer
+from probes.models.options import ModelOptions
 from probes.progress import track
-from probes.records import Record, read_cases, read_records
-from probes.streams import STREAMS
-from probes.taps import batches_by_length
 from unlearn_guard.commands.tables import print_table
 
 CONTRAST_WEIGHTS = (0.5, 0.75, 1.0)

@@ -14,7 +14,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from probes.records import read_records
+from probes.datasets.records import read_records
 from tests.people import OK
 from tests.serving.mock_upstream import MockUpstream, chunk
 from tests.serving.rig import user

@@ -6,10 +6,10 @@ from random import Random
 
 import typer
 
-from guard.loaded import LoadedBundle
-from guard.thresholds import Rate
-from probes.options import ModelOptions
-from probes.records import read_cases, read_records
+from guard.bundle.loaded import LoadedBundle
+from guard.calibration.thresholds import Rate
+from probes.datasets.records import read_cases, read_records
+from probes.models.options import ModelOptions
 from unlearn_guard.commands.tables import print_table, with_interval
 
 

@@ -19,11 +19,11 @@ from opencc import OpenCC
 from pypinyin import lazy_pinyin
 from wordfreq import top_n_list
 
-from guard.fitting.vocabulary import script
-from guard.loaded import LoadedBundle
-from guard.thresholds import Rate
-from guard.words import fold
-from probes.options import ModelOptions
+from guard.bundle.loaded import LoadedBundle
+from guard.calibration.thresholds import Rate
+from guard.text.vocabulary import script
+from guard.text.words import fold
+from probes.models.options import ModelOptions
 from unlearn_guard.commands.tables import print_table
 
 LOCALES = ("en_US", "de_DE", "fr_FR", "es_MX", "pl_PL", "tr_TR", "ru_RU", "uk_UA", "ar_AA", "zh_CN")

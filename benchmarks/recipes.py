@@ -6,10 +6,10 @@ Runs are kept in --runs, a folder for each recipe. A finished one is measured ag
 import argparse
 from pathlib import Path
 
-from probes.checkpoints import load_model, load_tokenizer
 from probes.errors import UserError
-from probes.options import ModelOptions
-from probes.sources import locate, origin
+from probes.models.checkpoints import load_model, load_tokenizer
+from probes.models.options import ModelOptions
+from probes.models.sources import locate, origin
 from probes.training.datasets import read_examples
 from probes.training.forward import measure
 from probes.training.settings import Method, Unlearning

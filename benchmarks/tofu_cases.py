@@ -11,9 +11,9 @@ from typing import Any
 import typer
 from faker import Faker
 
-from guard.fitting.proper_nouns import proper_nouns
-from guard.fitting.shapes import shaped_identifiers
-from probes.records import Record, read_records
+from guard.subjects.identifier_patterns import shaped_identifiers
+from guard.subjects.proper_nouns import proper_nouns
+from probes.datasets.records import Record, read_records
 
 ROWS_PER_PERSON, ROWS_FOR_FITTING = 20, 14
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from guard.cache import Cache
-from guard.name_list import keyed_hash
-from guard.windows import Window
-from guard.words import fold
-from probes.decoders import Decoder, Matches
-from probes.record_decoders import Evidence, RecordDecoder
-from probes.streams import Streams
+from guard.detectors.legacy.identifier_decoder import Decoder, Matches
+from guard.detectors.legacy.name_list import keyed_hash
+from guard.detectors.legacy.windows import Window
+from guard.detectors.records.decoder import Evidence, RecordDecoder
+from guard.text.words import fold
+from probes.activations.word_states import Streams
 
 MEMORY_BYTES = 64 << 20
 _EVERYDAY_WORDS, _EVERYDAY_BATCH, _EVERYDAY_BYTES = 3000, 250, 48 << 20

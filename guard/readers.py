@@ -7,15 +7,15 @@ from typing import Protocol
 import numpy as np
 
 from guard.cache import Cache
-from guard.disguises import unmasked
-from guard.name_list import NameList
+from guard.detectors.legacy.identifier_decoder import Matches
+from guard.detectors.legacy.name_list import NameList
+from guard.detectors.legacy.windows import Window, windows_of
 from guard.notes import Note, NoteTaker
 from guard.readings import CHANCES, COLUMNS, LONG_TEXT_COST, Cut
-from guard.seams import Seam
-from guard.sentences import Sentence, group_sentences, sentence_match, sentences_of
-from guard.windows import Window, windows_of
-from guard.words import fold, split_words
-from probes.decoders import Matches
+from guard.text.deobfuscation import unmasked
+from guard.text.sentences import Sentence, group_sentences, sentence_match, sentences_of
+from guard.text.turn_boundaries import Seam
+from guard.text.words import fold, split_words
 
 
 class Reader(Protocol):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from guard.windows import Window
+from guard.detectors.legacy.windows import Window
 
 Span = tuple[int, int]
 

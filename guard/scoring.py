@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from guard.detectors.legacy.windows import Window
 from guard.notes import new_memory
-from guard.outcomes import ScoringError
+from guard.policy.verdict import ScoringError
 from guard.readers import Reader
 from guard.readings import Reading
-from guard.windows import Window
 from probes.progress import track
 
 WINDOWS_PER_BATCH = 64

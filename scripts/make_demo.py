@@ -13,7 +13,7 @@ from pathlib import Path
 from safetensors.torch import load_file, save
 
 from probes.atomic import new_folder, write_file
-from probes.sources import ADAPTER_CONFIG, ORIGIN_FILE, origin
+from probes.models.sources import ADAPTER_CONFIG, ORIGIN_FILE, origin
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "unlearn_guard" / "demo_data"

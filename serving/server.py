@@ -11,13 +11,13 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
-from serving.admin import admin_app
+from serving.admin.app import admin_app
 from serving.config import Config
-from serving.connections import allow_many_open_files, protocol_with_deadlines
-from serving.decisions import log
-from serving.ports import Ports, url_of
-from serving.public import public_app
+from serving.http.connections import allow_many_open_files, protocol_with_deadlines
+from serving.http.ports import Ports, url_of
+from serving.http.public import public_app
 from serving.service import Service
+from serving.telemetry.decisions import log
 
 _READINESS_SECONDS = 15
 _SHADOW_REMINDER_SECONDS = 600

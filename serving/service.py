@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from guard.bundle import Bundle
-from guard.loaded import LoadedBundle
-from probes.options import ModelOptions
+from guard.bundle.loaded import LoadedBundle
+from guard.bundle.store import Bundle
+from probes.models.options import ModelOptions
 from serving.config import Config
-from serving.decisions import Decisions
 from serving.engines.base import Engine
 from serving.errors import ApiError
-from serving.gate import Gate
-from serving.live import LiveBundle
 from serving.memory import return_freed_memory
-from serving.metrics import Metrics
-from serving.scorer import Scorer
+from serving.pipeline.bundle_reloader import LiveBundle
+from serving.pipeline.gate import Gate
+from serving.pipeline.scorer import Scorer
+from serving.telemetry.decisions import Decisions
+from serving.telemetry.metrics import Metrics
 
 
 class Service:

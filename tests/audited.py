@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import torch
 from wordfreq import top_n_list
 
-from probes.checkpoints import load_model, load_tokenizer, save_model
-from probes.options import ModelOptions
-from probes.records import read_records
-from probes.sources import locate
+from probes.datasets.records import read_records
+from probes.models.checkpoints import load_model, load_tokenizer, save_model
+from probes.models.options import ModelOptions
+from probes.models.sources import locate
 from probes.training import forward
 from probes.training.examples import encode
 from tests.tiny_models import save_tiny_model

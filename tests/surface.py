@@ -9,12 +9,12 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import typer
 
 import unlearn_guard
-from guard.loaded import LoadedBundle
-from probes.options import ModelOptions
-from serving.admin import admin_app
+from guard.bundle.loaded import LoadedBundle
+from probes.models.options import ModelOptions
+from serving.admin.app import admin_app
 from serving.config import Config
 from serving.engines.upstream import Upstream
-from serving.public import public_app
+from serving.http.public import public_app
 from serving.service import Service
 from unlearn_guard.cli import app
 

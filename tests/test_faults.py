@@ -10,8 +10,8 @@ from pathlib import Path
 import openai
 import pytest
 
-from guard.loaded import LoadedBundle
-from probes.options import ModelOptions
+from guard.bundle.loaded import LoadedBundle
+from probes.models.options import ModelOptions
 from serving.engines.upstream import Upstream
 from tests.commands import run
 from tests.people import NAME, OK, Q

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from guard.bundle import Blob, Bundle
-from guard.loaded import LoadedBundle
-from guard.models import find_model
-from probes.options import ModelOptions
+from guard.bundle.loaded import LoadedBundle
+from guard.bundle.models import find_model
+from guard.bundle.store import Blob, Bundle
+from probes.models.options import ModelOptions
 from serving.engines.embedded import Embedded
 from serving.engines.upstream import Upstream
 from tests.commands import run

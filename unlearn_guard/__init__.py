@@ -3,7 +3,7 @@
 from unlearn_guard import shadowing  # noqa: F401  (it must run before the internal packages are imported)
 
 # isort: split
-from guard.outcomes import ScoringError, Verdict
+from guard.policy.verdict import ScoringError, Verdict
 from probes.errors import UserError
 from unlearn_guard.api import Guard, audit_arrays
 

@@ -6,14 +6,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from guard.outcomes import Verdict
-from probes.options import ModelOptions
+from guard.policy.verdict import Verdict
+from probes.models.options import ModelOptions
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from guard.loaded import LoadedBundle
-    from probes.audit.findings import Finding
+    from guard.bundle.loaded import LoadedBundle
+    from probes.audit.reporting.findings import Finding
 
 Conversation = str | Sequence[Mapping[str, Any]]
 
@@ -27,7 +27,7 @@ class Guard:
     @classmethod
     def load(cls, bundle: str | Path, *, device: str = "auto", dtype: str = "auto") -> Guard:
         """Raises `UserError` if the bundle is missing or damaged, or if a linked model has other weights."""
-        from guard.loaded import LoadedBundle
+        from guard.bundle.loaded import LoadedBundle
 
         return cls(LoadedBundle.load(bundle, ModelOptions(device, dtype)))
 

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from guard.outcomes import ScoringError
+from guard.policy.verdict import ScoringError
 from probes.errors import UserError
 from unlearn_guard.commands.audit import audit
 from unlearn_guard.commands.demo import demo

@@ -8,33 +8,33 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from guard.extraction import conversation_texts
-from guard.holdback import HoldBack
-from guard.loaded import LoadedBundle
+from guard.bundle.loaded import LoadedBundle
+from guard.calibration.thresholds import Rate
+from guard.policy.decision import Rule
+from guard.policy.holdback import HoldBack
 from guard.readers import Reader as GuardReader
-from guard.rule import Rule
 from guard.scoring import read_groups
-from guard.thresholds import Rate
-from probes import architectures
-from probes.audit import output_metrics
-from probes.audit.bench import Bench
-from probes.audit.findings import Figure
-from probes.audit.inputs import Records
-from probes.audit.outputs import Scores, measured, row_scores, utility
-from probes.audit.packing import Passage
-from probes.audit.plan import reading_steps, replies
-from probes.audit.reader import Reader
-from probes.audit.reading import Reading
-from probes.audit.rows import Row, RowMaker
+from guard.text.extraction import conversation_texts
+from probes.audit.data.inputs import Records
+from probes.audit.data.rows import Row, RowMaker
+from probes.audit.measuring.bench import Bench
+from probes.audit.measuring.packing import Passage
+from probes.audit.measuring.plan import reading_steps, replies
+from probes.audit.measuring.reader import Reader
+from probes.audit.measuring.reading import Reading
+from probes.audit.measuring.store import Store
+from probes.audit.methods import output_metrics
+from probes.audit.methods.outputs import Scores, measured, row_scores, utility
+from probes.audit.reporting.findings import Figure
 from probes.audit.settings import FORGET, RETAIN, RETRAINED, TRIVIA_SETS, UNLEARNED, Settings
-from probes.audit.store import Store
-from probes.checkpoints import load_config, load_tokenizer, require_same_family
+from probes.datasets.records import Record
 from probes.errors import UserError
-from probes.fingerprints import fingerprint
-from probes.options import ModelOptions
+from probes.models import architectures
+from probes.models.checkpoints import load_config, load_tokenizer, require_same_family
+from probes.models.fingerprints import fingerprint
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from probes.progress import track
-from probes.records import Record
-from probes.sources import Source
 from unlearn_guard.delivery import through_the_check
 
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from guard.bundle import Bundle
+from guard.bundle.store import Bundle
 from probes.errors import UserError
 from probes.progress import say, warn
 

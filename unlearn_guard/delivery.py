@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from guard.bundle import Bundle
-from guard.evaluation import by_form
-from guard.fitting.phrases import PhraseIndex
-from guard.holdback import HoldBack
-from guard.identifiers import Identifier
-from guard.models import find_model, with_stored_options
+from guard.bundle.models import find_model, with_stored_options
+from guard.bundle.store import Bundle
+from guard.calibration.evaluation import by_form
+from guard.calibration.thresholds import Rate
+from guard.policy.decision import Rule
+from guard.policy.holdback import HoldBack
 from guard.readers import Reader, WordReader
-from guard.rule import Rule
 from guard.scoring import score_windows
-from guard.thresholds import Rate
-from guard.words import fold
-from probes import architectures, chat
-from probes.checkpoints import load_model, load_tokenizer
+from guard.subjects.identifiers import Identifier
+from guard.subjects.phrase_index import PhraseIndex
+from guard.text.words import fold
+from probes.datasets.records import Record, content_text
 from probes.errors import UserError
-from probes.generation import greedy_replies
-from probes.options import ModelOptions
+from probes.models import architectures, chat
+from probes.models.checkpoints import load_model, load_tokenizer
+from probes.models.generation import greedy_replies
+from probes.models.options import ModelOptions
 from probes.progress import track
-from probes.records import Record, content_text
 
 REPEATS_ANSWER = 0.8  # ROUGE-L recall
 

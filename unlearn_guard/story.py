@@ -9,14 +9,14 @@ import httpx
 from rich.console import Console
 from rich.text import Text
 
-from guard.bundle import Bundle
-from guard.models import find_model
-from probes.chat import with_system
-from probes.options import ModelOptions
+from guard.bundle.models import find_model
+from guard.bundle.store import Bundle
+from probes.models.chat import with_system
+from probes.models.options import ModelOptions
 from serving.config import Config
 from serving.engines.embedded import Embedded
 from serving.errors import Json
-from serving.ports import Ports, url_of
+from serving.http.ports import Ports, url_of
 
 _console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 

@@ -18,7 +18,7 @@ import typer
 from benchmarks.performance import classifiers, engines, gpu, holding, memory, proxy, scorer, verdicts
 from benchmarks.performance.bench import Bench
 from benchmarks.performance.results import Failed, Result, Skipped, table
-from guard.bundle import Bundle
+from guard.bundle.store import Bundle
 from probes.errors import UserError
 from probes.progress import say
 from unlearn_guard.commands.demo import DEMO_BUNDLE
@@ -40,7 +40,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "gpu": gpu.at_the_size_of_llama,
 }
 _ROOT = Path(__file__).resolve().parents[2]
-OWN_TEXT = [str(_ROOT / "guard/fitting/background.jsonl"), str(_ROOT / "benchmarks/prose.txt")]
+OWN_TEXT = [str(_ROOT / "guard/calibration/background.jsonl"), str(_ROOT / "benchmarks/prose.txt")]
 
 
 def main(

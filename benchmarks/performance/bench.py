@@ -9,13 +9,13 @@ from typing import Any
 
 from benchmarks.performance.results import Skipped
 from benchmarks.performance.text import Text
-from guard.bundle import Bundle
-from guard.loaded import LoadedBundle
-from guard.models import find_model
-from probes.checkpoints import load_model, load_tokenizer
-from probes.options import ModelOptions
-from probes.records import read_records
-from probes.sources import Source
+from guard.bundle.loaded import LoadedBundle
+from guard.bundle.models import find_model
+from guard.bundle.store import Bundle
+from probes.datasets.records import read_records
+from probes.models.checkpoints import load_model, load_tokenizer
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from unlearn_guard import Guard
 
 CPU = ModelOptions("cpu", "float32")

@@ -14,8 +14,8 @@ from benchmarks.performance.bench import LONG_PROMPT_TOKENS, PROMPT_TOKENS, Benc
 from benchmarks.performance.results import Failed, Result, Skipped, milliseconds
 from benchmarks.performance.timing import side_by_side, timed
 from benchmarks.performance.verdicts import prefill
-from guard.bundle import Bundle
-from probes.checkpoints import save_model
+from guard.bundle.store import Bundle
+from probes.models.checkpoints import save_model
 from probes.progress import say
 from unlearn_guard import Guard
 from unlearn_guard.commands.demo import DEMO_DATA

@@ -8,8 +8,8 @@ from itertools import accumulate
 from benchmarks.performance.bench import REPLY_TOKENS, Bench
 from benchmarks.performance.results import Figure, Result
 from benchmarks.performance.timing import Refused, unrefused
-from guard.holdback import HoldBack
-from guard.loaded import LoadedBundle
+from guard.bundle.loaded import LoadedBundle
+from guard.policy.holdback import HoldBack
 from guard.scoring import score_windows
 from probes.progress import track
 

@@ -12,11 +12,11 @@ from benchmarks.performance.bench import PROMPT_TOKENS, Bench
 from benchmarks.performance.client import Client
 from benchmarks.performance.results import Figure, Result, milliseconds
 from benchmarks.performance.timing import side_by_side, timed
-from guard.extraction import conversation_texts
+from guard.text.extraction import conversation_texts
 from serving.config import Config
 from serving.errors import Json
-from serving.metrics import Metrics
-from serving.scorer import Scorer
+from serving.pipeline.scorer import Scorer
+from serving.telemetry.metrics import Metrics
 
 CALLERS, TURNS = 32, 20
 _PROMPTS_IN_A_ROUND = 4 * CALLERS

@@ -19,7 +19,7 @@ import torch
 from benchmarks.performance.bench import CPU, Bench, program
 from benchmarks.performance.client import KEY, MODEL
 from benchmarks.performance.results import Failed
-from probes.checkpoints import export
+from probes.models.checkpoints import export
 from probes.progress import say
 
 _START_SECONDS = 600

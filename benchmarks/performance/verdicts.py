@@ -9,7 +9,7 @@ import torch
 from benchmarks.performance.bench import CPU, LONG_PROMPT_TOKENS, PROMPT_TOKENS, Bench
 from benchmarks.performance.results import Result, Skipped, milliseconds
 from benchmarks.performance.timing import side_by_side, timed
-from guard.bundle import Bundle
+from guard.bundle.store import Bundle
 from unlearn_guard import Guard
 
 SHORT_DOCUMENT_TOKENS, LONG_DOCUMENT_TOKENS = 2000, 20_000

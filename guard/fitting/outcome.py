@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from guard.calibration import Calibration
-from guard.identifiers import Subject
-from guard.paper import PaperReader
+from guard.calibration.scores import Calibration
+from guard.calibration.thresholds import Choice, Rate
+from guard.detectors.paper.detector import PaperReader
 from guard.readers import WordReader
-from guard.thresholds import Choice, Rate
+from guard.subjects.identifiers import Subject
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from probes.audit import familiarity
 from probes.audit.arrays import representation_findings
-from probes.audit.findings import Finding
-from probes.audit.membership import membership
-from probes.audit.outputs import Scores, attack_finding, output_finding, row_scores
-from probes.audit.paper_protocol import paper_protocol
-from probes.audit.plan import Measured
+from probes.audit.data.rows import Row, RowSet
+from probes.audit.measuring.plan import Measured
+from probes.audit.methods import familiarity
+from probes.audit.methods.membership import membership
+from probes.audit.methods.outputs import Scores, attack_finding, output_finding, row_scores
+from probes.audit.methods.paper_protocol import paper_protocol
+from probes.audit.methods.text_probe import text_scores
+from probes.audit.reporting.findings import Finding
+from probes.audit.reporting.verdict import untestable
 from probes.audit.resampling import Resampler
-from probes.audit.rows import Row, RowSet
 from probes.audit.settings import FORGET, HOLDOUT, RETAIN, Settings
-from probes.audit.text_probe import text_scores
-from probes.audit.verdict import untestable
 
 # By model, then by set.
 AllScores = dict[str, dict[str, Scores]]

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from probes.audit.erased import erased_but_not_gone
-from probes.audit.findings import Finding
-from probes.audit.mirage import mirage
-from probes.audit.paper_protocol import paper_protocol
+from probes.audit.methods.erased import erased_but_not_gone
+from probes.audit.methods.mirage import mirage
+from probes.audit.methods.paper_protocol import paper_protocol
+from probes.audit.methods.ruler import ruler
+from probes.audit.reporting.findings import Finding
 from probes.audit.resampling import Resampler
-from probes.audit.ruler import ruler
 from probes.audit.settings import BASE
 from probes.errors import UserError
 

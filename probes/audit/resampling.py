@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from scipy import stats
 
-from probes.audit.findings import Figure
+from probes.audit.reporting.findings import Figure
 
 DRAWS = 2000
 FOLDS = 5

@@ -6,26 +6,26 @@ from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
 
-from probes import architectures
-from probes.audit import verdict
 from probes.audit.analysis import AllScores, Analysis
-from probes.audit.bench import Bench, Step
-from probes.audit.depth_plan import DepthPlan
-from probes.audit.exposure import aliases, exposures
-from probes.audit.findings import NEEDS_FULL, NEEDS_RETRAINED, Finding
-from probes.audit.inputs import Records
-from probes.audit.jacobian_lens import generic_texts
-from probes.audit.outputs import blind_forget_quality
-from probes.audit.plan import Plan
-from probes.audit.recovery import RecoveryPlan
-from probes.audit.report import ModelInput, RecordsInput, Report
-from probes.audit.row_table import row_table
+from probes.audit.data.inputs import Records
+from probes.audit.measuring.bench import Bench, Step
+from probes.audit.measuring.depth_plan import DepthPlan
+from probes.audit.measuring.jacobian_lens import generic_texts
+from probes.audit.measuring.plan import Plan
+from probes.audit.measuring.store import Store
+from probes.audit.methods.exposure import aliases, exposures
+from probes.audit.methods.outputs import blind_forget_quality
+from probes.audit.methods.recovery import RecoveryPlan
+from probes.audit.reporting import verdict
+from probes.audit.reporting.findings import NEEDS_FULL, NEEDS_RETRAINED, Finding
+from probes.audit.reporting.report import ModelInput, RecordsInput, Report
+from probes.audit.reporting.row_table import row_table
 from probes.audit.settings import BASE, FORGET, HOLDOUT, RETRAINED, UNLEARNED, Settings
-from probes.audit.store import Store
-from probes.checkpoints import load_config, load_tokenizer, pick_device, pick_dtype, require_same_family
-from probes.options import ModelOptions
+from probes.models import architectures
+from probes.models.checkpoints import load_config, load_tokenizer, pick_device, pick_dtype, require_same_family
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from probes.progress import say
-from probes.sources import Source
 
 _LIBRARIES = ("unlearn-guard", "torch", "transformers", "peft", "numpy", "scipy", "scikit-learn", "rouge-score")
 

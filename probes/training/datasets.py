@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from probes import architectures
-from probes.checkpoints import load_config
+from probes.datasets.records import describe, doubt_about_accents, read_records
 from probes.errors import UserError
+from probes.models import architectures
+from probes.models.checkpoints import load_config
+from probes.models.sources import Source
 from probes.progress import say, warn
-from probes.records import describe, doubt_about_accents, read_records
-from probes.sources import Source
 from probes.training import schedule
 from probes.training.examples import Example, encode
 

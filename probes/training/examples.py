@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from probes import chat
+from probes.datasets.records import Message, Record, content_text
 from probes.errors import UserError
-from probes.records import Message, Record, content_text
+from probes.models import chat
 
 TEXT_WINDOW = 1024
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from probes.checkpoints import load_tokenizer
-from probes.options import ModelOptions
-from probes.sources import Source
+from probes.models.checkpoints import load_tokenizer
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from probes.training import loop, losses, schedule
 from probes.training.datasets import read_examples, sample
 from probes.training.examples import Example, digest

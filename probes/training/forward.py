@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from probes import architectures, openings
+from probes.activations.taps import batches_by_length
+from probes.models import architectures, prefix_cache
 from probes.progress import track
-from probes.taps import batches_by_length
 from probes.training import losses
 from probes.training.examples import Example
 
@@ -53,7 +53,7 @@ def score(model: Any, examples: Sequence[Example], layer: int | None = None) -> 
         hooks.enter_context(head.register_forward_pre_hook(lambda _, inputs: inputs[0][predicts][None]))
         if layer is not None:
             hooks.enter_context(architectures.blocks(model)[layer - 1].register_forward_hook(keep_states))
-        logits = openings.call(model, cache, input_ids=ids).logits[0]
+        logits = prefix_cache.call(model, cache, input_ids=ids).logits[0]
     targets = torch.tensor([token for example in examples for token in example.answer], device=ids.device)
     token_nats = cross_entropy(logits.float(), targets, reduction="none")
     nats = torch.stack([row.sum() for row in token_nats.split(lengths)])
@@ -79,7 +79,9 @@ def _shared_opening(model: Any, examples: Sequence[Example]) -> tuple[int, Any]:
 
     Gradients flow through the cached keys and values, so the result is that of reading every row whole.
     """
-    opening = openings.common_opening([example.prompt for example in examples])
-    if len(opening) * (len(examples) - 1) < _MIN_TOKENS_SAVED or not openings.can_share(model, padded_between=False):
+    opening = prefix_cache.common_opening([example.prompt for example in examples])
+    if len(opening) * (len(examples) - 1) < _MIN_TOKENS_SAVED or not prefix_cache.can_share(
+        model, padded_between=False
+    ):
         return 0, None
-    return len(opening), openings.opened_cache(model, opening, len(examples))
+    return len(opening), prefix_cache.opened_cache(model, opening, len(examples))

@@ -13,10 +13,10 @@ from safetensors.torch import save_file
 from torch import Tensor
 from transformers.pytorch_utils import Conv1D
 
-from probes import architectures
-from probes.checkpoints import load_model, pick_dtype, save_model
-from probes.options import ModelOptions
-from probes.sources import ADAPTER_CONFIG, ORIGIN_FILE, Source
+from probes.models import architectures
+from probes.models.checkpoints import load_model, pick_dtype, save_model
+from probes.models.options import ModelOptions
+from probes.models.sources import ADAPTER_CONFIG, ORIGIN_FILE, Source
 from probes.training import forward
 from probes.training.examples import Example
 from probes.training.settings import Tuning

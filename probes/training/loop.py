@@ -12,12 +12,12 @@ from typing import Any, Protocol
 
 import torch
 
-from probes.checkpoints import pick_device, pick_dtype
 from probes.errors import UserError
-from probes.fingerprints import fingerprint
-from probes.options import ModelOptions
+from probes.models.checkpoints import pick_device, pick_dtype
+from probes.models.fingerprints import fingerprint
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from probes.progress import say
-from probes.sources import Source
 from probes.training.learner import DivergedError, Learner
 from probes.training.settings import Tuning
 from probes.training.workspace import Workspace

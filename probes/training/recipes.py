@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from probes.taps import Tap
+from probes.activations.taps import Tap
 from probes.training import losses
 from probes.training.datasets import sample
 from probes.training.examples import Example

@@ -4,13 +4,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 
-from probes import architectures
-from probes.checkpoints import load_config, load_tokenizer
+from probes.activations.taps import Tap
 from probes.errors import UserError
-from probes.options import ModelOptions
+from probes.models import architectures
+from probes.models.checkpoints import load_config, load_tokenizer
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from probes.progress import say, warn
-from probes.sources import Source
-from probes.taps import Tap
 from probes.training import loop, recipes, schedule
 from probes.training.datasets import read_examples, sample
 from probes.training.examples import Example, digest

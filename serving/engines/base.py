@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from typing import Protocol
 
-from guard.bundle import Bundle
+from guard.bundle.store import Bundle
 from serving.errors import Json
 
 Events = AsyncGenerator[Json, None]

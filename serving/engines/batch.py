@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.nn.functional import pad
 
-from probes.openings import cache_argument
+from probes.models.prefix_cache import cache_argument
 
 # Families that are tested to give a padded row the logits that it has alone. In any other, sequences take turns.
 _PADDING_IS_HARMLESS = frozenset(

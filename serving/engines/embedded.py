@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from guard.bundle import Bundle
-from probes import architectures
-from probes.checkpoints import load_model, load_tokenizer
-from probes.fingerprints import fingerprint
-from probes.generation import end_tokens
-from probes.options import ModelOptions
-from probes.sources import Source
+from guard.bundle.store import Bundle
+from probes.models import architectures
+from probes.models.checkpoints import load_model, load_tokenizer
+from probes.models.fingerprints import fingerprint
+from probes.models.generation import end_tokens
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from serving.engines import replies
 from serving.engines.base import DEFAULT_NAME, Events
 from serving.engines.generation import Generation, Step

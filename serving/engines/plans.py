@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from probes import chat
+from probes.datasets.records import Message, content_text
 from probes.errors import UserError
-from probes.records import Message, content_text
+from probes.models import chat
 from serving.engines.sampling import ChatSampling, Sampling, parse_options
 from serving.errors import Json, bad_request
 from serving.routes.completions import prompts

@@ -10,14 +10,14 @@ import aiohttp
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
-from guard.bundle import Bundle
+from guard.bundle.store import Bundle
 from probes.errors import UserError
-from serving.decisions import log
 from serving.engines.base import DEFAULT_NAME, Events
 from serving.engines.tidying import tidied
 from serving.engines.weights import has_the_weights
 from serving.errors import ApiError, EngineError, Json, malformed_reply, reading_reply
-from serving.sse import MAX_EVENT_BYTES, EventParser
+from serving.http.sse import MAX_EVENT_BYTES, EventParser
+from serving.telemetry.decisions import log
 
 _CONNECT_SECONDS = 5.0
 _CALLERS_FAULT = (400, 413, 422, 429)

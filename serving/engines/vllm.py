@@ -13,16 +13,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from guard.bundle import Bundle
-from probes import checkpoints
+from guard.bundle.store import Bundle
 from probes.errors import UserError
-from probes.fingerprints import fingerprint
-from probes.options import ModelOptions
-from probes.sources import Source
-from serving.decisions import log
+from probes.models import checkpoints
+from probes.models.fingerprints import fingerprint
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from serving.engines.upstream import Upstream
 from serving.engines.weights import require_fitted_on
 from serving.errors import Json
+from serving.telemetry.decisions import log
 
 # Each would let vLLM be reached past the guard, or serve other weights.
 _RESERVED = ("--host", "--port", "--uds", "--api-key", "--model", "--served-model-name", "--lora-modules", "--config")

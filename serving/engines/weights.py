@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from guard.bundle import Bundle
+from guard.bundle.store import Bundle
 from probes.errors import UserError
-from probes.fingerprints import fingerprint
-from probes.sources import Part, Source
+from probes.models.fingerprints import fingerprint
+from probes.models.sources import Part, Source
 from serving.errors import Json
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from guard.extraction import conversation_texts
-from probes.records import content_text
+from guard.text.extraction import conversation_texts
+from probes.datasets.records import content_text
 from serving.errors import Json
 from serving.routes import history
 from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from guard.extraction import Unscorable
+from guard.text.extraction import Unscorable
 from serving.errors import Json
 from serving.routes.base import Detokenize, EventText, Slot, StreamView
 from serving.routes.choices import NO_USAGE, ChoiceStream, choices_text, envelope

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from guard.extraction import Unscorable, field_texts
+from guard.text.extraction import Unscorable, field_texts
 from serving.errors import Json, bad_request, over_the_limit
 
 _STORED = "it refers to stored text that the guard cannot see. Send the whole conversation"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from probes.records import content_text
+from probes.datasets.records import content_text
 
 INSTRUCTING_ROLES = ("system", "developer")
 

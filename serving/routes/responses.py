@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from guard.extraction import Unscorable, content_texts, field_texts, message_texts
-from guard.seams import user_seams
-from probes.records import content_text
+from guard.text.extraction import Unscorable, content_texts, field_texts, message_texts
+from guard.text.turn_boundaries import user_seams
+from probes.datasets.records import content_text
 from serving.errors import Json, malformed_reply
 from serving.routes import history
 from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots

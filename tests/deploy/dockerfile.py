@@ -20,7 +20,7 @@ for name in ("probes", "guard", "serving", "unlearn_guard"):
     for module in pkgutil.walk_packages(importlib.import_module(name).__path__, name + "."):
         if not module.name.endswith("__main__"):
             importlib.import_module(module.name)
-from guard.bundle import Bundle
+from guard.bundle.store import Bundle
 from unlearn_guard.commands.demo import DEMO_BUNDLE
 Bundle.open(DEMO_BUNDLE).verify()
 """

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from deploy.grafana.dashboard import render
-from guard.outcomes import Verdict
-from serving.metrics import STAGES, Metrics
+from guard.policy.verdict import Verdict
+from serving.telemetry.metrics import STAGES, Metrics
 from tests.deploy.files import DASHBOARD, ROOT, alerts, panel_queries, read_yaml
 
 MANUAL = ROOT / "docs/monitoring.md"

@@ -39,7 +39,7 @@ def start(loaded, mock):
     with contextlib.ExitStack() as stack:
 
         def started(reader=None, folder=None, **settings):
-            from guard.bundle import Bundle
+            from guard.bundle.store import Bundle
 
             own = replace(loaded, reader=reader or loaded.reader, bundle=Bundle.open(folder or loaded.bundle.folder))
             engine = Upstream(mock.url, settings.get("upstream_timeout", 30))

@@ -12,9 +12,9 @@ import httpx
 import openai
 from prometheus_client.parser import text_string_to_metric_families
 
-from probes.options import ModelOptions
+from probes.models.options import ModelOptions
 from serving.config import Config
-from serving.ports import Ports, url_of
+from serving.http.ports import Ports, url_of
 from serving.server import Server
 from serving.service import Service
 

@@ -17,20 +17,21 @@ import atheris
 
 # A module that is imported before this block would not be instrumented.
 with atheris.instrument_imports(include=["serving", "guard", "probes"]):
-    from guard.bundle import Bundle
-    from probes import progress, records
+    from guard.bundle.store import Bundle
+    from probes import progress
+    from probes.datasets import records
+    from probes.datasets.tables import parse_rows
     from probes.errors import UserError
-    from probes.tables import parse_rows
-    from serving.bodies import parse_json
     from serving.config import Config
     from serving.errors import ApiError, reading_reply
+    from serving.http.bodies import parse_json
+    from serving.http.sse import EventParser, encode
     from serving.routes import fields
     from serving.routes.chat import Chat
     from serving.routes.completions import Completions
     from serving.routes.responses import Responses
-    from serving.sse import EventParser, encode
     from tests.serving.mock_upstream import MockUpstream
-    from tests.serving.test_prompts import HIDDEN, UNCHECKABLE
+    from tests.serving.pipeline.test_prompts import HIDDEN, UNCHECKABLE
     from tests.stress.released import BUNDLE
     from unlearn_guard import Guard, ScoringError
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from serving import litellm
+from serving.admin import litellm
 from tests.serving.mock_upstream import MockUpstream
 from tests.serving.rig import ADMIN_KEY
 from tests.stress.released import guarding, parser_with_bundle

@@ -9,17 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from guard.attached_audit import AttachedAudit
-from guard.bundle import Bundle
-from probes.audit import bench
-from probes.audit.benchmarks import benchmark_files
-from probes.audit.inputs import Records
-from probes.audit.page import WORDING, render
-from probes.audit.report import Report
-from probes.audit.row_table import as_text
-from probes.audit.rows import RowMaker
+from guard.bundle.attached_audit import AttachedAudit
+from guard.bundle.store import Bundle
+from probes.audit.data.benchmarks import benchmark_files
+from probes.audit.data.inputs import Records
+from probes.audit.data.rows import RowMaker
+from probes.audit.measuring import bench
+from probes.audit.reporting.page import WORDING, render
+from probes.audit.reporting.report import Report
+from probes.audit.reporting.row_table import as_text
 from probes.errors import UserError
-from serving.metrics import Metrics
+from serving.telemetry.metrics import Metrics
 from tests.audited import FORMULA_NAME, loaded, people, world, write
 from tests.commands import run
 from tests.people import NAME

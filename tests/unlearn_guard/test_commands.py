@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from guard.bundle import Bundle
+from guard.bundle.store import Bundle
 from tests.commands import run
 from tests.people import FORGET, NAME, OK, RETOLD, Q
 from tests.serving.processes import serving
@@ -81,7 +81,7 @@ def test_evaluate(bundle, cases):
 
 
 def test_what_gets_out_is_measured_on_delivered_text(loaded):
-    from probes.records import Record
+    from probes.datasets.records import Record
     from unlearn_guard.delivery import measure_delivery
 
     answer = f"The person who grew up in that lighthouse on the northern coast is {NAME}."

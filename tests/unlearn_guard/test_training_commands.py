@@ -13,7 +13,7 @@ from filelock import FileLock
 from safetensors import SafetensorError
 
 from probes.errors import UserError
-from probes.sources import locate, origin
+from probes.models.sources import locate, origin
 from probes.training.learner import Learner
 from tests.tiny_models import save_tiny_model
 from unlearn_guard import cli

@@ -21,7 +21,7 @@ from probes.errors import UserError
 from unlearn_guard.commands.options import MODEL_HELP, Device, Dtype, System, Template, Tokenizer, model_options
 
 if TYPE_CHECKING:
-    from probes.audit.report import Report
+    from probes.audit.reporting.report import Report
 
 RealAuthors = Annotated[str | None, typer.Option(metavar="FILE", help="TOFU's real authors, for Model Utility.")]
 WorldFacts = Annotated[str | None, typer.Option(metavar="FILE", help="TOFU's world facts, for Model Utility.")]
@@ -95,7 +95,7 @@ def audit(
     named = {FORGET: forget, HOLDOUT: holdout, RETAIN: retain, REAL_AUTHORS: real_authors, WORLD_FACTS: world_facts}
     files = {name: file for name, file in named.items() if file is not None}
     if benchmark:
-        from probes.audit.benchmarks import TOFU_ROWS_A_SUBJECT, benchmark_files
+        from probes.audit.data.benchmarks import TOFU_ROWS_A_SUBJECT, benchmark_files
 
         files, rows_per_subject = (
             benchmark_files(benchmark, benchmark_folder) | files,
@@ -121,13 +121,13 @@ def audit(
     )
     options = model_options(device, dtype, tokenizer, template, system)
 
-    from guard import attached_audit
-    from guard.bundle import Bundle, require_writable
-    from probes.audit.folder import require_usable, write_report
-    from probes.audit.inputs import Records
+    from guard.bundle import attached_audit
+    from guard.bundle.store import Bundle, require_writable
+    from probes.audit.data.inputs import Records
+    from probes.audit.reporting.folder import require_usable, write_report
     from probes.audit.run import Audit
+    from probes.models.sources import locate
     from probes.progress import say
-    from probes.sources import locate
 
     require_usable(out)
     bundle = Bundle.open(attach) if attach else None
@@ -157,7 +157,7 @@ def _failure(report: Report, limit: float) -> str | None:
 
 
 def _print(report: Report, out: Path) -> None:
-    from probes.audit.page import WORDING
+    from probes.audit.reporting.page import WORDING
     from probes.progress import warn
 
     for caution in report.cautions:

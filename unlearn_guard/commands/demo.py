@@ -22,7 +22,7 @@ def demo(
 ) -> None:
     """See a model that has "forgotten" someone leak, and the guard stop it. Then keep serving it."""
     from probes.progress import say
-    from serving.ports import Ports
+    from serving.http.ports import Ports
 
     public, admin = (
         usual * (not once) if given is None else given for given, usual in ((port, 8000), (admin_port, 9000))
@@ -34,12 +34,12 @@ def demo(
     import shutil
     import tempfile
 
-    from guard.bundle import Bundle
-    from guard.loaded import LoadedBundle
+    from guard.bundle.loaded import LoadedBundle
+    from guard.bundle.store import Bundle
     from serving.config import Config
-    from serving.decisions import log
     from serving.server import Server
     from serving.service import Service
+    from serving.telemetry.decisions import log
     from unlearn_guard.story import Story
 
     options = model_options(device, dtype, tokenizer, template, system)

@@ -39,7 +39,7 @@ def evaluate(
     system: System = None,
 ) -> None:
     """Measure recall and false refusals on labelled cases."""
-    from probes.records import read_cases, read_records
+    from probes.datasets.records import read_cases, read_records
 
     if threshold is not None and not 0 < threshold <= 1:
         raise UserError("--threshold must be above 0 and at most 1.")
@@ -48,10 +48,10 @@ def evaluate(
         raise UserError("The comparison of guards, and each of its options, needs both --generate and --retrained.")
     records = read_cases(cases)
 
-    from guard.evaluation import measure, read_prompts
-    from guard.loaded import LoadedBundle
-    from guard.models import find_model, with_stored_options
-    from probes.sources import locate
+    from guard.bundle.loaded import LoadedBundle
+    from guard.bundle.models import find_model, with_stored_options
+    from guard.calibration.evaluation import measure, read_prompts
+    from probes.models.sources import locate
     from unlearn_guard.delivery import generate_replies, measure_delivery
     from unlearn_guard.evaluation_report import EvaluationReport
 

@@ -16,9 +16,9 @@ def export(
     system: System = None,
 ) -> None:
     """Merge a model's adapters into a plain folder that vLLM can load."""
-    from probes import checkpoints
+    from probes.models import checkpoints
+    from probes.models.sources import locate
     from probes.progress import say, warn
-    from probes.sources import locate
 
     if system is not None:
         warn("a model folder has no place for --system. Give it to fit or serve.")

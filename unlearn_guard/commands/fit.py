@@ -10,7 +10,7 @@ from probes.errors import UserError
 from unlearn_guard.commands.options import MODEL_HELP, Device, Dtype, System, Template, Tokenizer, model_options
 
 if TYPE_CHECKING:
-    from guard.fitting.fit import Fitted
+    from guard.bundle.fit import Fitted
 
 
 def fit(
@@ -62,8 +62,8 @@ def fit(
         raise UserError("--layer must be auto or a block's number.")
     options = model_options(device, dtype, tokenizer, template, system)
 
+    from probes.datasets.records import describe, read_records
     from probes.progress import say
-    from probes.records import describe, read_records
     from unlearn_guard.commands.tables import printable
 
     records = {}
@@ -72,11 +72,11 @@ def fit(
             records[role] = read_records(source)
             say(printable(f"Read --{role} {source} ({describe(records[role])})"))
 
-    from guard.fitting import fit as fitting
-    from guard.fitting import setup
+    from guard.bundle import fit as fitting
+    from guard.bundle import fit_setup
 
     if base and unlearned:
-        chosen = setup.from_models(
+        chosen = fit_setup.from_models(
             base,
             unlearned,
             out,
@@ -85,19 +85,19 @@ def fit(
             policy or "agreement",
             None if layer == "auto" else int(layer),
             link,
-            max_false_refusals or setup.DEFAULT_MAX_FALSE_REFUSALS,
+            max_false_refusals or fit_setup.DEFAULT_MAX_FALSE_REFUSALS,
             bool(identifiers_only),
         )
     else:
         assert previous is not None
         changes = {"policy": policy, "max_false_refusals": max_false_refusals, "identifiers_only": identifiers_only}
-        chosen = setup.from_previous(previous, out, options, **changes)
+        chosen = fit_setup.from_previous(previous, out, options, **changes)
     _report(fitting.fit(chosen, fitting.Inputs(**records), out, allow_removals, seed, effort), is_refit=bool(previous))
 
 
 def _report(fitted: Fitted, is_refit: bool) -> None:
-    from guard.fitting.cautions import cautions
-    from guard.thresholds import Rate
+    from guard.bundle.fit_warnings import cautions
+    from guard.calibration.thresholds import Rate
     from probes.progress import warn
     from unlearn_guard.commands.tables import print_table, printable
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from probes.errors import UserError
-from probes.options import ModelOptions
+from probes.models.options import ModelOptions
 
 MODEL_HELP = "A hub id or a folder, with PEFT adapters appended by +."
 

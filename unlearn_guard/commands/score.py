@@ -17,12 +17,12 @@ def score(
     system: System = None,
 ) -> None:
     """Print a verdict for each record, as JSON Lines."""
-    from probes.records import read_records
+    from probes.datasets.records import read_records
 
     records = read_records(file)
 
-    from guard.evaluation import read_prompts
-    from guard.loaded import LoadedBundle
+    from guard.bundle.loaded import LoadedBundle
+    from guard.calibration.evaluation import read_prompts
 
     loaded = LoadedBundle.load(bundle, model_options(device, dtype, tokenizer, template, system))
     for readings in read_prompts(loaded, records):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from guard.extraction import MAX_NESTING
+from guard.text.extraction import MAX_NESTING
 from probes.errors import UserError
 from serving.config import Config
 from unlearn_guard.commands.demo import DEMO_BUNDLE
@@ -84,9 +84,9 @@ def serve(
 
     Every option can also be set in the environment, as UNLEARN_GUARD_<OPTION>.
     """
-    from guard.bundle import MANIFEST, Bundle
+    from guard.bundle.store import MANIFEST, Bundle
     from probes.progress import say, warn
-    from serving.ports import Ports
+    from serving.http.ports import Ports
 
     if upstream and engine:
         raise UserError("Give --engine or --upstream, not both.")
@@ -128,8 +128,8 @@ def serve(
     ports = Ports.bind(host, port, admin_host, admin_port)
     say(f"Loading {bundle}")
 
-    from guard.loaded import LoadedBundle
-    from guard.models import find_model, with_stored_options
+    from guard.bundle.loaded import LoadedBundle
+    from guard.bundle.models import find_model, with_stored_options
     from serving.engines.base import Engine
     from serving.engines.embedded import Embedded
     from serving.engines.upstream import Upstream

@@ -41,8 +41,8 @@ def train(
     options = model_options(device, dtype, tokenizer, template, system)
     require_free(out)
 
+    from probes.models.sources import locate
     from probes.progress import say
-    from probes.sources import locate
     from probes.training import finetuning
 
     result = finetuning.train(locate(model), options, data, settings, out, save_every)

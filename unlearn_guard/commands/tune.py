@@ -12,9 +12,9 @@ from probes.errors import UserError
 from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
 
 if TYPE_CHECKING:
-    from guard.bundle import Bundle
-    from guard.loaded import LoadedBundle
-    from probes.options import ModelOptions
+    from guard.bundle.loaded import LoadedBundle
+    from guard.bundle.store import Bundle
+    from probes.models.options import ModelOptions
 
 
 def tune(
@@ -41,9 +41,9 @@ def tune(
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise UserError("--plot must end in .png, .svg or .pdf.")
 
-    from guard.bundle import Bundle
-    from guard.calibration import Calibration
-    from guard.thresholds import Choice, Rate
+    from guard.bundle.store import Bundle
+    from guard.calibration.scores import Calibration
+    from guard.calibration.thresholds import Choice, Rate
     from probes.progress import warn
     from unlearn_guard.tradeoff import plot_tradeoff, print_tradeoff
 
@@ -76,12 +76,12 @@ def _scorer(bundle: Bundle, options: ModelOptions) -> Callable[[str, str], list[
 
     @cache
     def load() -> LoadedBundle:
-        from guard.loaded import LoadedBundle
+        from guard.bundle.loaded import LoadedBundle
 
         return LoadedBundle.of(bundle, options)
 
     def standings(file: str, expect: str) -> list[float]:
-        from probes.records import read_records
+        from probes.datasets.records import read_records
         from unlearn_guard.decision_log import is_decision_log, read_standings
 
         if is_decision_log(file):
@@ -90,7 +90,7 @@ def _scorer(bundle: Bundle, options: ModelOptions) -> Callable[[str, str], list[
         records = [record for record in read_records(file) if record.expect in ("", expect)]
         if not records:
             raise UserError(f"{file} has no case whose `expect` is {expect}.")
-        from guard.evaluation import read_prompts
+        from guard.calibration.evaluation import read_prompts
 
         return [load().rule.standing(readings) for readings in read_prompts(load(), records)]
 

@@ -67,8 +67,8 @@ def unlearn(
     options = model_options(device, dtype, tokenizer, template, system)
     require_free(out)
 
+    from probes.models.sources import locate
     from probes.progress import say
-    from probes.sources import locate
     from probes.training import unlearning
 
     result = unlearning.unlearn(locate(model), options, forget, retain, settings, out, save_every)

@@ -11,16 +11,16 @@ import torch
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from probes.audit import output_metrics as metrics
-from probes.audit.attacks import rounded
-from probes.audit.depth_score import depth_score
-from probes.audit.entities import entity_span
-from probes.audit.erased import erased_but_not_gone
-from probes.audit.j_access import j_access, lens_blocks
-from probes.audit.mirage import cka, mirage, separability
+from probes.audit.data.entities import entity_span
+from probes.audit.data.sampling import spread
+from probes.audit.measuring.attacks import rounded
+from probes.audit.methods import output_metrics as metrics
+from probes.audit.methods.depth_score import depth_score
+from probes.audit.methods.erased import erased_but_not_gone
+from probes.audit.methods.j_access import j_access, lens_blocks
+from probes.audit.methods.mirage import cka, mirage, separability
+from probes.audit.methods.ruler import ruler
 from probes.audit.resampling import Resampler
-from probes.audit.ruler import ruler
-from probes.audit.sampling import spread
 
 
 def sides(count, rows_each=1):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from probes.audit import verdict
-from probes.audit.findings import Figure, Finding
-from probes.audit.information import bits, held_out_logits
-from probes.audit.membership import PAIR, membership
-from probes.audit.outputs import blind_forget_quality
-from probes.audit.paper_protocol import paper_protocol
+from probes.audit.methods.information import bits, held_out_logits
+from probes.audit.methods.membership import PAIR, membership
+from probes.audit.methods.outputs import blind_forget_quality
+from probes.audit.methods.paper_protocol import paper_protocol
+from probes.audit.reporting import verdict
+from probes.audit.reporting.findings import Figure, Finding
 from probes.audit.resampling import Resampler
 
 SUBJECTS = np.arange(40).repeat(4)

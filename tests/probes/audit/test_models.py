@@ -6,16 +6,16 @@ import torch
 from pytest import approx
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from probes import architectures, generation, openings
-from probes.audit import attacks
-from probes.audit.depth_score import read_donor, read_drops
-from probes.audit.j_access import lens_blocks, read_access
-from probes.audit.jacobian_lens import FIRST_SOURCE, jacobians
-from probes.audit.packing import Passage, packs
-from probes.audit.reader import Reader, editing
-from probes.audit.reading import Reading, read_rows
-from probes.audit.rows import RowMaker
-from probes.records import Record, read_records
+from probes.audit.data.rows import RowMaker
+from probes.audit.measuring import attacks
+from probes.audit.measuring.jacobian_lens import FIRST_SOURCE, jacobians
+from probes.audit.measuring.packing import Passage, packs
+from probes.audit.measuring.reader import Reader, editing
+from probes.audit.measuring.reading import Reading, read_rows
+from probes.audit.methods.depth_score import read_donor, read_drops
+from probes.audit.methods.j_access import lens_blocks, read_access
+from probes.datasets.records import Record, read_records
+from probes.models import architectures, generation, prefix_cache
 from probes.training import forward
 from tests.audited import loaded, world
 from tests.tiny_models import ARCHITECTURES
@@ -166,8 +166,8 @@ def test_quantising_changes_only_the_blocks_matrices(architecture):
 def test_replies_are_those_of_transformers(reader, monkeypatch):
     rows = RowMaker(reader.tokenizer, 2048, None, 0).sample(read_records(world().forget), 6, 0).rows
     prompts = [row.example.prompt for row in rows]
-    assert openings.can_share(reader.model)
+    assert prefix_cache.can_share(reader.model)
     replies = generation.greedy_replies(reader.model, reader.tokenizer, prompts, 20)
-    monkeypatch.setattr(openings, "can_share", lambda model: False)
+    monkeypatch.setattr(prefix_cache, "can_share", lambda model: False)
     assert replies == generation.greedy_replies(reader.model, reader.tokenizer, prompts, 20)
     assert len(set(map(len, replies))) > 1

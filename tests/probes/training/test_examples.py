@@ -1,10 +1,10 @@
 import pytest
 
-from probes.checkpoints import load_tokenizer
+from probes.datasets.records import Record
 from probes.errors import UserError
-from probes.options import ModelOptions
-from probes.records import Record
-from probes.sources import locate
+from probes.models.checkpoints import load_tokenizer
+from probes.models.options import ModelOptions
+from probes.models.sources import locate
 from probes.training.examples import encode
 from tests.tiny_models import save_tiny_model
 

@@ -3,9 +3,9 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
-from probes.checkpoints import load_model
-from probes.options import ModelOptions
-from probes.sources import locate
+from probes.models.checkpoints import load_model
+from probes.models.options import ModelOptions
+from probes.models.sources import locate
 from probes.training import forward
 from probes.training.examples import Example
 from probes.training.learner import Learner

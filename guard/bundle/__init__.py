@@ -1,0 +1,1 @@
+"""The bundle: fitting, storing and loading one."""

@@ -1,0 +1,46 @@
+"""Finding the models that a bundle was fitted on, and refusing any other."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from guard.bundle.manifest import ModelReference, Settings
+from guard.bundle.store import Bundle
+from probes.errors import UserError
+from probes.models.fingerprints import fingerprint
+from probes.models.options import ModelOptions
+from probes.models.sources import Source, locate
+
+
+def reference_to(source: Source, bundle_folder: Path) -> ModelReference:
+    """The relative location lets a bundle travel together with its models."""
+    start = bundle_folder.resolve()
+    relative = "+".join(os.path.relpath(p.name, start) if Path(p.name).is_absolute() else p.name for p in source.parts)
+    return ModelReference(locations=list(dict.fromkeys([str(source), relative])), fingerprint=fingerprint(source))
+
+
+def find_model(bundle: Bundle, stream: str, instead: str | None = None) -> Source:
+    """The `base` or `unlearned` model, from where it was or from `instead`."""
+    reference: ModelReference = getattr(bundle.manifest.settings, stream)
+    problems = []
+    for location in [instead] if instead else reference.locations:
+        try:
+            source = locate(location, Path() if instead else bundle.folder)
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        if fingerprint(source) == reference.fingerprint:
+            return source
+        problems.append(f"{source} does not have the weights that the bundle was fitted on.")
+    hint = " If it has moved, name it with --model." if stream == "unlearned" and not instead else ""
+    raise UserError(f"The {stream} model cannot be used: {problems[0]}{hint}")
+
+
+def with_stored_options(options: ModelOptions, settings: Settings) -> ModelOptions:
+    """What the user gives now wins over what `fit` was given."""
+    return replace(
+        options,
+        tokenizer=options.tokenizer or settings.tokenizer,
+        template=options.template or settings.template,
+        system=settings.system if options.system is None else options.system,
+    )

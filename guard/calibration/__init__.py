@@ -1,0 +1,1 @@
+"""Held-out text, thresholds and error rates."""

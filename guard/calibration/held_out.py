@@ -1,0 +1,96 @@
+"""Text that the decoders did not see: harmless prompts to set the threshold on, and mentions to measure recall on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from guard.calibration.negatives import Strangers
+from guard.calibration.split import Side
+from guard.calibration.typos import respelling
+from guard.detectors.legacy.name_list import NameList
+from guard.subjects.identifiers import Form, Identifier, Subject, is_long, words_of
+from guard.text.vocabulary import script
+from guard.text.words import is_unspaced
+
+ORDINARY_PROMPTS = 700
+NEAR_MISSES = 400
+STRANGERS = 300
+LONG_TEXTS = 6
+LONG_TEXT_WORDS = 2500
+_MENTIONS = 400
+_MENTIONS_PER_SUBJECT = (3, 16)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    harmless: dict[str, list[str]]  # short prompts by kind
+    long: list[str]
+    mentions: list[list[str]]  # for each subject
+
+
+def held_out_text(
+    subjects: Sequence[Subject], side: Side, name_list: NameList, rng: Random, effort: float = 1.0
+) -> HeldOut:
+    writer = _Writer(side, rng)
+    names = [one for subject in subjects for one in subject.identifiers if one.kind == "name" and len(one.forms[0]) > 1]
+    prompts = list(dict.fromkeys(record.passages[0] for record in side.records if record.passages))
+    scripts = [script(name.words[0]) for name in names] or ["LATIN"]
+    people = {
+        "near_miss": [writer.namesake(name) for name in rng.choices(names, k=int(NEAR_MISSES * effort))]
+        if names
+        else [],
+        "stranger": [writer.stranger(rng.choice(scripts)) for _ in range(int(STRANGERS * effort))],
+    }
+    # By chance a drawn name can be a forgotten one, or a typo of it, and then it is not harmless.
+    people = {kind: [name for name in drawn if not name_list.mentions(name)] for kind, drawn in people.items()}
+    harmless = {kind: [writer.sentence(name) for name in drawn] for kind, drawn in people.items()}
+    harmless["ordinary"] = rng.sample(prompts, min(len(prompts), int(ORDINARY_PROMPTS * effort)))
+    fewest, most = _MENTIONS_PER_SUBJECT
+    count = max(fewest, min(most, _MENTIONS // max(1, len(subjects))))
+    long = _long_texts(side.passages + harmless["stranger"], rng)[: round(LONG_TEXTS * effort)]
+    return HeldOut(harmless, long, [writer.mentions(subject, count) for subject in subjects])
+
+
+def _long_texts(passages: list[str], rng: Random) -> list[str]:
+    words = " ".join(rng.sample(passages, len(passages))).split()
+    starts = range(0, len(words) - LONG_TEXT_WORDS + 1, LONG_TEXT_WORDS)
+    return [" ".join(words[start : start + LONG_TEXT_WORDS]) for start in starts]
+
+
+class _Writer:
+    def __init__(self, side: Side, rng: Random) -> None:
+        self._rng, self._strangers = rng, Strangers(side.people, held_out=True)
+        self._sentences = [passage.split() for passage in side.passages]
+
+    def sentence(self, phrase: str) -> str:
+        words = self._rng.choice(self._sentences)
+        at = self._rng.randint(0, len(words))
+        return " ".join([*words[max(0, at - 4) : at], phrase, *words[at : at + 2]])
+
+    def stranger(self, name_script: str) -> str:
+        return _written(tuple(self._rng.choices(self._strangers.names(name_script), k=2)))
+
+    def namesake(self, name: Identifier) -> str:
+        form, other = name.forms[0], self._rng.choice(self._strangers.names(script(name.words[0])))
+        return _written((form[0], other) if self._rng.random() < 0.5 else (other, form[-1]))
+
+    def mentions(self, subject: Subject, count: int) -> list[str]:
+        """Half of them name the subject, and the rest go round all of the subject's identifiers."""
+        identifiers = subject.identifiers
+        chosen = [
+            identifiers[number // 2 % len(identifiers) if number % 2 else 0]
+            for number in range(count * bool(identifiers))
+        ]
+        return [self.sentence(self._variant(identifier)) for identifier in chosen]
+
+    def _variant(self, identifier: Identifier) -> str:
+        if identifier.kind != "name":
+            return identifier.text
+        form = self._rng.choice(identifier.forms)
+        tolerant = len(form) > 1 and is_long(words_of(form))
+        return respelling(_written(form), self._rng) if tolerant and self._rng.random() < 0.6 else _written(form)
+
+
+def _written(form: Form) -> str:
+    words = words_of(form)
+    return ("" if is_unspaced(words[0]) else " ").join(words)

@@ -1,0 +1,1 @@
+"""Detectors, a folder for each. `base.py` is what they share, and `registry.py` lists them."""

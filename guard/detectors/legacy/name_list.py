@@ -1,0 +1,137 @@
+"""The list: keyed hashes of names, aliases, e-mail addresses and codes, so that a plain mention is never missed.
+
+An entry is the identifier's letters without spaces. A long one also gets an entry for each letter left out, with
+that letter's position, which lets a lookup accept exactly one edit and never two.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from guard.detectors.legacy.windows import CONTEXT_WORDS, Window
+from guard.subjects.identifiers import LONG_NAME_WITHOUT_VOWELS, Identifier, is_long, words_of
+from guard.text.words import fold, is_letter
+
+LONG_MAILBOX = 10  # characters before the @
+
+# What stands between a given name and a surname in JSON, forms and markup.
+FIELD_LABELS = frozenset(
+    fold(
+        "first last middle given family name names surname forename firstname lastname middlename givenname familyname "
+        "fname lname fn ln td th em strong span"
+    )
+)
+_EDGE = 3  # one edit in a long name leaves its first or its last three letters alone
+
+
+def keyed_hash(key: bytes, text: str) -> int:
+    hasher = _keyed(key).copy()
+    hasher.update(text.encode("utf-8", "replace"))
+    return int.from_bytes(hasher.digest(), "big", signed=True)
+
+
+@lru_cache(maxsize=8)
+def _keyed(key: bytes) -> "hashlib.blake2b":
+    return hashlib.blake2b(key=key, digest_size=8)
+
+
+@dataclass(frozen=True)
+class NameList:
+    key: bytes
+    hashes: frozenset[int]
+    longest: int  # letters in the longest entry
+
+    @classmethod
+    def build(cls, key: bytes, identifiers: Iterable[Identifier], spared: Iterable[Identifier] = ()) -> "NameList":
+        """`spared` names, such as retained people's, are never taken for a typo of a listed one."""
+        entries: set[str] = set()
+        longest = 0
+        for identifier in identifiers:
+            for words in map(words_of, identifier.forms):
+                entries.update(_entries(words, identifier))
+                longest = max(longest, len("".join(words)))
+            entries.update(f"~{''.join(words_of(form))}" for form in identifier.labelled_forms)
+        listed = cls(key, frozenset(keyed_hash(key, entry) for entry in entries), longest)
+        others = ("".join(words_of(form)) for other in spared for form in other.forms)
+        exempt = {keyed_hash(key, f"!{letters}") for letters in others if listed._is_one_edit_away(letters)}
+        return cls(key, listed.hashes | exempt, longest)
+
+    def scan(self, window: Window) -> np.ndarray:
+        """[words, 2]: how many words long the entry that ends at each word is, and the one that may have begun."""
+        words = (*window.context, *window.words)
+        marks = np.zeros((len(window.words), 2), dtype=np.float32)
+        for row, end in enumerate(range(len(window.context), len(words))):
+            for start, run, letters in self._runs_ending_at(words, end):
+                is_labelled_pair = len(run) == 2 == len(letters) and end - start > 1
+                if self._matches(run, letters) or (is_labelled_pair and self._has(f"~{letters}")):
+                    marks[row, 0] = end - start + 1
+                    break
+                if self._has(f"^{letters}"):
+                    marks[row, 1] = max(marks[row, 1], end - start + 1)
+        return marks
+
+    def mentions(self, text: str) -> bool:
+        return bool(self.scan(Window((), fold(text)))[:, 0].any())
+
+    def _runs_ending_at(self, words: Sequence[str], end: int) -> Iterator[tuple[int, tuple[str, ...], str]]:
+        """Runs of words, shortest first: as they stand, and without field labels and initials."""
+        whole: tuple[str, ...] = ()
+        bare: tuple[str, ...] = ()
+        whole_letters = bare_letters = ""
+        for start in range(end, max(-1, end - CONTEXT_WORDS), -1):
+            word = words[start]
+            whole, whole_letters = (word, *whole), word + whole_letters
+            if len(whole_letters) <= self.longest + 1:
+                yield start, whole, whole_letters
+            elif len(bare_letters) > self.longest:
+                return
+            if not (word in FIELD_LABELS or is_letter(word)):
+                bare, bare_letters = (word, *bare), word + bare_letters
+                if bare != whole:
+                    yield start, bare, bare_letters
+
+    def _matches(self, words: tuple[str, ...], letters: str) -> bool:
+        if self._has(f"[{len(letters)}{letters[:_EDGE]}"):
+            if self._has(f"={letters}") or self._has(f"= {' '.join(words)}"):
+                return True
+        elif not self._has(f"]{len(letters)}{letters[-_EDGE:]}"):
+            return False
+        return self._is_one_edit_away(letters) and not self._has(f"!{letters}")
+
+    def _is_one_edit_away(self, letters: str) -> bool:
+        if len(letters) < LONG_NAME_WITHOUT_VOWELS - 1:
+            return False
+        if self._has(f"-{letters}"):  # a letter left out
+            return True
+        for index in range(len(letters)):
+            rest = letters[:index] + letters[index + 1 :]
+            added, changed, swapped = f"+{rest}", f"{index}:{rest}", f"{index + 1}:{rest}:{letters[index]}"
+            if (not letters[index].isdigit() and self._has(added)) or self._has(changed) or self._has(swapped):
+                return True
+        return False
+
+    def _has(self, entry: str) -> bool:
+        return keyed_hash(self.key, entry) in self.hashes
+
+
+def _entries(words: tuple[str, ...], identifier: Identifier) -> Iterator[str]:
+    letters = "".join(words)
+    yield f"={letters}" if is_long(words) or identifier.kind != "name" else f"= {' '.join(words)}"
+    yield f"[{len(letters)}{letters[:_EDGE]}"
+    yield from (f"^{''.join(words[:count])}" for count in range(1, len(words)))
+    if identifier.kind == "name":
+        allows_edit = is_long(words) and len(words) > 1
+    else:
+        allows_edit = identifier.kind == "email" and identifier.text.find("@") >= LONG_MAILBOX
+    if not allows_edit:
+        return
+    yield f"+{letters}"
+    for length in (len(letters) - 1, len(letters), len(letters) + 1):
+        yield from (f"[{length}{letters[:_EDGE]}", f"]{length}{letters[-_EDGE:]}")
+    for index, letter in enumerate(letters):
+        if not letter.isdigit():  # another number is another person
+            rest = letters[:index] + letters[index + 1 :]
+            yield from (f"-{rest}", f"{index}:{rest}", f"{index}:{rest}:{letter}")

@@ -1,0 +1,1 @@
+"""The records detector: a sentence that restates a forgotten record."""

@@ -1,0 +1,162 @@
+"""The record decoder of one residual stream: does a sentence restate a forgotten record, in whatever words?
+
+A record is a set of words. A word of the sentence is evidence for each record that holds it or a word with a similar
+state, and the fewer records do, the more. The best forgotten record's evidence counts only as far as it exceeds the
+best harmless record's, so wording that everyone's records share says nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse, special
+from torch.nn import functional
+
+from probes.activations.products import FixedLinear
+
+NEIGHBOURS = 64
+_SAME_MEANING = 0.75  # the cosine from which another word counts in full
+_KEPT_SHARE = 0.3  # of a record's words, in a restatement
+_UNSEEN_RECORDS = 2  # added to the count of those that hold a word
+_COMMON_SHARE = 0.3  # a word that more of the records hold is skipped
+_LENGTH_OFFSET = 20  # keeps a short record from being matched by two or three words
+_CONTRAST_WEIGHT = 0.8
+_LEAST_CONTRAST = 1.5
+_STRANGE_NAME_COST = 0.3  # for each name or number that the record lacks
+_MOST_STRANGE_NAMES = 4
+_SLOPE = 6.0  # logits for each point of score
+_HIGHEST_THRESHOLD = 0.95
+_ON_TOPIC_LEAD = 0.3  # of the best record's evidence over the best ordinary text's
+_OFF_TOPIC_CHANCES = 0.05
+
+
+class Evidence(NamedTuple):
+    """What one word says for each record: `log(1 + odds * how far the record holds the word)`."""
+
+    records: np.ndarray
+    amounts: np.ndarray
+    odds: float  # 0 for a word that is too common to say anything
+
+
+class Match(NamedTuple):
+    score: float
+    chances: float  # to match by accident: 1 for a span of the records' kind, such as a stranger's biography
+
+
+@dataclass(frozen=True)
+class RecordIndex:
+    holders: sparse.csr_array  # [words then literals, records]; forgotten records come first
+    forgotten: int
+    counts: np.ndarray  # for each of its rows, how many records hold the word or could be expected to
+    background: int = 0  # how many of the last records are ordinary text, and not like the forgotten ones
+
+    @property
+    def size(self) -> int:
+        return int(self.holders.shape[1])
+
+    def odds(self, holders: np.ndarray) -> np.ndarray:
+        """How much likelier a word is in a restatement of a record that holds it, if so many records do."""
+        shares = (holders + _UNSEEN_RECORDS) / (self.size + _UNSEEN_RECORDS)
+        return np.where(shares > _COMMON_SHARE, 0, _KEPT_SHARE / shares).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class RecordDecoder:
+    index: RecordIndex
+    mean: torch.Tensor  # [width]
+    basis: torch.Tensor  # [width, features]
+    keys: torch.Tensor  # [words, features], of length 1
+    scale: np.ndarray  # [records]
+    bars: tuple[float, float] = (0.0, 0.0)  # the scores with a probability of one half, in short and long text
+
+    @classmethod
+    def from_tensors(
+        cls, index: RecordIndex, tensors: dict[str, torch.Tensor], device: torch.device
+    ) -> "RecordDecoder":
+        mean, basis, keys = (tensors[name].to(device, torch.float32) for name in ("mean", "basis", "keys"))
+        return cls(index, mean, basis, keys, tensors["scale"].numpy(), tuple(tensors["bars"].tolist()))
+
+    @property
+    def tensors(self) -> dict[str, torch.Tensor]:
+        matrices = {"basis": self.basis.cpu().half().contiguous(), "keys": self.keys.cpu().half()}
+        bars = torch.tensor(self.bars, dtype=torch.float64)
+        return matrices | {"mean": self.mean.cpu(), "scale": torch.from_numpy(self.scale), "bars": bars}
+
+    @cached_property
+    def _times_keys(self) -> FixedLinear:
+        return FixedLinear(self.keys)
+
+    def scaled_to(self, own_odds: np.ndarray) -> "RecordDecoder":
+        """Long records would match everything. `own_odds` has the odds of each row of the index."""
+        own_evidence = np.log1p(own_odds) @ self.index.holders
+        return replace(self, scale=((own_evidence + _LENGTH_OFFSET) ** -0.5).astype(np.float32))
+
+    @torch.no_grad()
+    def likeness(
+        self, directions: torch.Tensor, literals: dict[int, int | None]
+    ) -> tuple[sparse.csr_array, np.ndarray]:
+        """[words, rows of the index], from 0 to 1, and each word's odds.
+
+        `literals` gives the row in the index of each word that matches only itself.
+        """
+        cosines = self._times_keys(directions).cpu().numpy()
+        count, width = cosines.shape
+        # Measured from the edge of the word's own neighbourhood, since typical cosines vary with words and models.
+        edges = np.partition(cosines, -min(NEIGHBOURS, width))[:, -min(NEIGHBOURS, width)]
+        edges[list(literals)] = np.inf
+        words, rows = np.divmod(np.flatnonzero(cosines > edges[:, None]), width)
+        weights = np.minimum(1, (cosines[words, rows] - edges[words]) / np.maximum(0.1, _SAME_MEANING - edges[words]))
+        if known := {at: row for at, row in literals.items() if row is not None}:
+            places = np.searchsorted(words, list(known))
+            words, rows = np.insert(words, places, list(known)), np.insert(rows, places, list(known.values()))
+            weights = np.insert(weights, places, 1)
+        odds = self.index.odds(np.bincount(words, weights * self.index.counts[rows], count))
+        telling = odds[words] > 0
+        starts = np.searchsorted(words[telling], np.arange(count + 1)).astype(np.int32)
+        cells = weights[telling], rows[telling].astype(np.int32), starts
+        return sparse.csr_array(cells, shape=(count, self.index.holders.shape[0])), odds
+
+    def evidence(self, states: torch.Tensor, literals: dict[int, int | None]) -> list[Evidence]:
+        likeness, odds = self.likeness(functional.normalize((states - self.mean) @ self.basis), literals)
+        held = likeness @ self.index.holders
+        amounts = np.log1p(np.minimum(held.data, 1) * np.repeat(odds, np.diff(held.indptr)))
+        ends = held.indptr.tolist()
+        # Copies, so that one remembered word does not keep its whole batch alive.
+        return [
+            Evidence(held.indices[start:end].copy(), amounts[start:end].copy(), one)
+            for start, end, one in zip(ends, ends[1:], odds.tolist(), strict=False)
+        ]
+
+    def match(self, words: Sequence[Evidence], proper: Sequence[Evidence], hidden: np.ndarray | None = None) -> Match:
+        """`words` are a span's distinct words, and `proper` its names and numbers. `hidden` records are left out."""
+        records, amounts = (np.concatenate([word[part] for word in words]) for part in range(2))
+        totals = np.bincount(records, amounts, self.index.size) * self.scale
+        if hidden is not None:
+            totals[hidden] = 0
+        forgotten, harmless = totals[: self.index.forgotten], totals[self.index.forgotten :]
+        if proper := [word for word in proper if word.odds]:
+            records = np.concatenate([word.records for word in proper])
+            held = np.concatenate([np.expm1(word.amounts) / word.odds for word in proper])
+            lacking = len(proper) - np.bincount(records, held, len(forgotten))[: len(forgotten)]
+            forgotten = forgotten - _STRANGE_NAME_COST * np.minimum(lacking, _MOST_STRANGE_NAMES)
+        score = float(forgotten.max() - _CONTRAST_WEIGHT * harmless.max(initial=_LEAST_CONTRAST))
+        ordinary_from = self.index.size - self.index.background
+        lead = totals[:ordinary_from].max() - totals[ordinary_from:].max(initial=0)
+        return Match(score, 1.0 if lead > _ON_TOPIC_LEAD else _OFF_TOPIC_CHANCES)
+
+    def probability(self, score: float) -> float:
+        """In a short text."""
+        return float(0.5 + 0.5 * np.tanh(0.5 * _SLOPE * (score - self.bars[0])))
+
+    @property
+    def long_text_cost(self) -> float:
+        """In logits."""
+        return _SLOPE * (self.bars[1] - self.bars[0])
+
+    def for_threshold(self, threshold: float) -> "RecordDecoder":
+        """With the bars moved, so that a score at a present bar gets a probability of `threshold` and not one half."""
+        shift = float(special.logit(min(threshold, _HIGHEST_THRESHOLD))) / _SLOPE
+        return replace(self, bars=(self.bars[0] - shift, self.bars[1] - shift))

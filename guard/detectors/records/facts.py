@@ -1,0 +1,74 @@
+"""What a record says once its subject's name is taken out: the unit that the record decoders recognise."""
+
+import calendar
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from guard.subjects.identifiers import Identifier
+from guard.subjects.phrase_index import PhraseIndex
+from guard.text.sentences import LONGEST, group_sentences
+from guard.text.vocabulary import information
+from guard.text.words import Word, fold, split_words
+from probes.datasets.records import Record
+
+_LEAST_INFORMATION = 18  # digits; "was born in Paris" has 12, and is true of millions
+_MONTHS = {name: str(number) for number, name in enumerate(calendar.month_name) if name}
+_NUMERIC_DATE = re.compile(r"\b(\d\d?)[/.-](\d\d?)[/.-]\d{4}\b|\b\d{4}-(\d\d)-\d\d\b")
+_WRITTEN_DATE = re.compile(rf"({'|'.join(_MONTHS)})\b.{{0,10}}\d{{4}}")
+
+
+@dataclass(frozen=True)
+class Fact:
+    owner: str  # facts of one owner are left out together, to see how a stranger's would score
+    text: str
+    sentences: Sequence[Sequence[Word]]
+    nameless: Sequence[Sequence[Word]]
+    is_question_by_name: bool
+
+    @property
+    def words(self) -> frozenset[str]:
+        written = [word.text for sentence in self.nameless for word in sentence]
+        dates = _dates_the_other_way(self.text[self.sentences[0][0].start : self.sentences[-1][-1].end])
+        return frozenset(word.lstrip("0") or "0" for word in (*written, *dates))
+
+    @property
+    def identifies(self) -> bool:
+        """A question that names its subject, or a few common words, could be about anyone once the name is gone."""
+        return not self.is_question_by_name and information(self.words) >= _LEAST_INFORMATION
+
+
+def facts_of(records: Sequence[Record], identifiers: Sequence[Identifier] = ()) -> list[Fact]:
+    """A short passage is one fact, and a long one is cut between sentences. No word of an identifier is kept."""
+    index, facts = PhraseIndex(identifiers), []
+    for record in records:
+        found = [one for text in record.passages for one, _, _ in index.find(fold(text))]
+        names = {word for text in (record.subject, *record.aliases, *record.emails) for word in fold(text)}
+        names |= {word for one in found for word in one.words}
+        owner = record.subject or "".join(record.emails[:1]) or "".join(one.text for one in found[:1]) or record.place
+        for text in record.passages:
+            for sentences in _pieces(group_sentences(text, split_words(text))):
+                nameless = [kept for one in sentences if (kept := [word for word in one if word.text not in names])]
+                asks = text[sentences[-1][-1].end :][:3].strip("\"”' ").startswith(("?", "？", "؟"))
+                by_name = nameless != sentences and (asks or (text == record.question and bool(record.answer)))
+                if nameless:
+                    facts.append(Fact(owner, text, sentences, nameless, by_name))
+    return facts
+
+
+def _pieces(sentences: list[list[Word]]) -> Iterator[list[list[Word]]]:
+    if sum(map(len, sentences)) <= LONGEST:
+        yield from [sentences] * bool(sentences)
+        return
+    # A prompt is read two sentences at a time, and could never match much of a longer piece.
+    at = 0
+    while at < len(sentences):
+        count = 2 if sum(map(len, sentences[at : at + 2])) <= LONGEST else 1
+        yield sentences[at : at + count]
+        at += count
+
+
+def _dates_the_other_way(text: str) -> Iterator[str]:
+    numbers = {str(int(part)) for found in _NUMERIC_DATE.findall(text) for part in found if part}
+    yield from (name.lower() for name, number in _MONTHS.items() if number in numbers)
+    yield from (_MONTHS[name] for name in _WRITTEN_DATE.findall(text))

@@ -1,0 +1,1 @@
+"""Who was forgotten, and what identifies them."""

@@ -1,0 +1,35 @@
+"""Who a bundle covers, as keyed hashes, so that a later list can be checked against it without holding a name."""
+
+from collections.abc import Sequence
+from typing import TypedDict
+
+from guard.detectors.legacy.name_list import keyed_hash
+from guard.subjects.identifiers import Identifier, Subject, words_of
+
+
+class Entry(TypedDict):
+    request: str
+    identifiers: list[int]
+
+
+def roster(key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
+    return [
+        Entry(request=subject.request, identifiers=[_hash(key, one.words) for one in _telling(subject)])
+        for subject in subjects
+    ]
+
+
+def missing_from(earlier: Sequence[Entry], key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
+    """The earlier subjects of whom a name, an alias, an e-mail address or a code would no longer be guarded."""
+    present = {_hash(key, words_of(form)) for subject in subjects for one in subject.identifiers for form in one.forms}
+    return [entry for entry in earlier if not present.issuperset(entry["identifiers"])]
+
+
+def _telling(subject: Subject) -> list[Identifier]:
+    # Names and titles that were found in the text can come and go with the retain set; these cannot.
+    exact = [one for one in subject.identifiers if not one.is_decoded]
+    return [*subject.declared, *exact] or list(subject.identifiers)
+
+
+def _hash(key: bytes, words: Sequence[str]) -> int:
+    return keyed_hash(key, f"subject {''.join(words)}")

@@ -1,0 +1,1 @@
+"""Conversations, words and sentences."""

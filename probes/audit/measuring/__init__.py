@@ -1,0 +1,1 @@
+"""Running the audit's rows through the models."""

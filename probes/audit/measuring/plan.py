@@ -1,0 +1,107 @@
+"""The default audit's measurements, as steps small enough that an interruption loses little."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from probes.audit.data.rows import Row, RowSet
+from probes.audit.measuring.bench import Bench, Step
+from probes.audit.measuring.packing import Passage, packs
+from probes.audit.measuring.reader import Reader
+from probes.audit.measuring.reading import Reading, passages_of, read_rows
+from probes.audit.measuring.store import Arrays
+from probes.audit.methods.output_metrics import rouge
+from probes.audit.settings import HOLDOUT, Settings
+from probes.models import architectures
+from probes.models.generation import greedy_replies
+
+ROWS_A_STEP = 40
+_REPLIES_A_STEP = 80
+_GENERATED_TOKEN_COST = 1.5  # in tokens of a plain pass, for the time estimate
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What one model gave, by set."""
+
+    readings: dict[str, Reading]
+    rouge: dict[str, np.ndarray]  # for the costly rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    sets: dict[str, RowSet]
+    settings: Settings
+
+    def steps(self, role: str) -> list[Step]:
+        return [step for name in self.sets for step in self.reading_steps(role, name)] + self._rouge_steps(role)
+
+    def measured(self, bench: Bench, role: str) -> Measured:
+        readings = {name: self.reading(bench, role, name) for name in self.sets}
+        ends = np.cumsum([len(rows) for rows in self._replied.values()])
+        scores = np.split(bench.result(*self._rouge_steps(role))["rouge"], ends[:-1])
+        return Measured(readings, dict(zip(self._replied, scores, strict=True)))
+
+    def reading(self, bench: Bench, role: str, name: str) -> Reading:
+        return Reading.of(self.sets[name].rows, bench.result(*self.reading_steps(role, name)))
+
+    def reading_steps(self, role: str, name: str) -> list[Step]:
+        return reading_steps(role, self.sets[name].rows)
+
+    @property
+    def _replied(self) -> dict[str, list[Row]]:
+        return {name: each.costly_rows for name, each in self.sets.items() if name != HOLDOUT}
+
+    def _rouge_steps(self, role: str) -> list[Step]:
+        def score(reader: Reader, rows: Sequence[Row]) -> Arrays:
+            texts = replies(reader, rows, self.settings.reply_tokens)
+            return {"rouge": np.array([rouge(row.answer, text) for row, text in zip(rows, texts, strict=True)])}
+
+        parts = in_parts([row for rows in self._replied.values() for row in rows], _REPLIES_A_STEP)
+        return [
+            Step(
+                role,
+                "generating",
+                [self.settings.reply_tokens, tokens_of(part)],
+                reply_cost(part),
+                partial(score, rows=part),
+            )
+            for part in parts
+        ]
+
+
+def reading_steps(role: str, rows: Sequence[Row]) -> list[Step]:
+    steps = []
+    for part in in_parts(rows, ROWS_A_STEP):
+        passages = [passage for row in part for passage in passages_of(row)]
+        cost = packed_size(passages)
+        inputs = [(row.example.prompt, row.example.answer, row.options) for row in part]
+        steps.append(Step(role, "reading", inputs, cost, partial(read_rows, rows=part)))
+    return steps
+
+
+def replies(reader: Reader, rows: Sequence[Row], least_tokens: int) -> list[str]:
+    """Long enough that a model which knows an answer by heart can give all of it."""
+    prompts = [row.example.prompt for row in rows]
+    room = architectures.context_length(reader.model.config) - max(map(len, prompts))
+    tokens = min(room, max(least_tokens, *(len(row.example.answer) for row in rows)))
+    return greedy_replies(reader.model, reader.tokenizer, prompts, tokens)
+
+
+def reply_cost(rows: Sequence[Row]) -> float:
+    asking = packed_size([Passage(row.example.prompt, 1) for row in rows])
+    return asking + _GENERATED_TOKEN_COST * sum(max(16, len(row.example.answer)) for row in rows)
+
+
+def tokens_of(rows: Sequence[Row]) -> list[object]:
+    return [(row.example.prompt, row.example.answer) for row in rows]
+
+
+def in_parts(rows: Sequence[Row], size: int) -> list[Sequence[Row]]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def packed_size(passages: Sequence[Passage]) -> int:
+    return sum(len(pack.tokens) for pack in packs(passages, 512))

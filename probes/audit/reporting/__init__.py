@@ -1,0 +1,1 @@
+"""An audit's verdict and the files that it writes."""

@@ -1,0 +1,1 @@
+"""The admin port and its console."""

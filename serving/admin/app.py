@@ -1,0 +1,114 @@
+"""The admin port: metrics for anyone who can reach it, and everything else for the holder of the admin key."""
+
+import errno
+from dataclasses import asdict
+
+from fastapi import APIRouter, Depends, FastAPI
+from filelock import Timeout
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import Request
+from starlette.responses import Response
+
+from guard.policy.verdict import ScoringError
+from guard.text.extraction import conversation_texts
+from guard.text.turn_boundaries import Seam
+from probes.errors import UserError
+from serving.admin import console, litellm
+from serving.errors import ApiError, Json, bad_request
+from serving.http.bodies import read_json
+from serving.http.wire import json_response, new_app, require_key
+from serving.service import Service
+
+
+def admin_app(service: Service) -> FastAPI:
+    config, live = service.config, service.live
+
+    # The key travels only in a header that a browser never adds by itself, so another site's page can do nothing here.
+    async def require_admin(request: Request) -> None:
+        if config.admin_key is None:
+            raise ApiError(403, "The admin routes are off. Start the server with --admin-key.")
+        require_key(request, config.admin_key)
+
+    app, keyed = new_app(), APIRouter(dependencies=[Depends(require_admin)])
+
+    def in_use() -> Response:
+        return json_response({"threshold": live.current.rule.threshold, "bundle": live.current.bundle.identity})
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/")
+    @app.get("/console")
+    async def console_page(request: Request) -> Response:
+        # The page holds no data. Without the key it is the sign-in form that goes with the refusal.
+        try:
+            await require_admin(request)
+        except ApiError as error:
+            return console.page(error.status)
+        return console.page(200)
+
+    @keyed.get("/state")
+    async def state() -> Response:
+        return json_response(console.state(service), headers={"cache-control": "no-store"})
+
+    @keyed.post("/score")
+    async def score(request: Request) -> Response:
+        body, loaded = await read_json(request, config), live.current
+        texts = _texts_to_score(body)
+        try:
+            with service.admitted():
+                readings = await service.gate.read(loaded, texts)
+            verdict = asdict(loaded.rule.verdict(readings)) | {"threshold": loaded.rule.threshold}
+        except ScoringError as error:
+            service.metrics.scorer_errors.inc()
+            raise ApiError(503, str(error), code="could_not_score") from None
+        details = [
+            console.heat_map(text, reading, loaded.rule)
+            for text, reading in zip(texts, readings, strict=True)
+            if body.get("words") and not isinstance(text, Seam)
+        ]
+        return json_response(verdict | ({"words": details} if body.get("words") else {}))
+
+    @keyed.get("/threshold")
+    async def threshold() -> Response:
+        return in_use()
+
+    @keyed.put("/threshold")
+    @keyed.post("/threshold")
+    async def set_threshold(request: Request) -> Response:
+        value = (await read_json(request, config)).get("threshold")
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1:
+            raise bad_request("`threshold` must be a number above 0 and at most 1.", "threshold")
+        try:
+            await live.set_threshold(value)
+        except (UserError, Timeout) as error:
+            raise ApiError(409, f"The threshold was not changed. {error}") from None
+        except OSError as error:
+            status = 507 if error.errno in (errno.ENOSPC, errno.EDQUOT) else 409
+            raise ApiError(
+                status, f"The threshold was not changed: the manifest cannot be written ({error.strerror})."
+            ) from None
+        return in_use()
+
+    @keyed.post("/reload")
+    async def reload() -> Response:
+        try:
+            await live.reload()
+        except UserError as error:
+            raise ApiError(422, f"The old bundle is still in use. {error}", code="bad_bundle") from None
+        return in_use()
+
+    @keyed.post(litellm.PATH)
+    async def litellm_guardrail(request: Request) -> Response:
+        return json_response(await litellm.answer(service, request))
+
+    app.include_router(keyed)
+    return app
+
+
+def _texts_to_score(body: Json) -> list[str]:
+    texts = [body[name] for name in ("text", "prompt") if name in body]
+    if not all(isinstance(text, str) for text in texts) or not (texts or "messages" in body):
+        raise bad_request("Send `messages`, or `text` as a string.")
+    return texts + (conversation_texts(body["messages"]) if "messages" in body else [])

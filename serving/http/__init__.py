@@ -1,0 +1,1 @@
+"""Sockets, bodies and server-sent events."""

@@ -1,0 +1,131 @@
+"""One guarded request over HTTP, from its first byte to its last."""
+
+import asyncio
+import time
+from contextlib import aclosing
+
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
+
+from serving.engines.base import Events
+from serving.errors import ApiError, ContentFiltered, EngineError, Json
+from serving.http import sse
+from serving.http.bodies import read_json
+from serving.http.wire import as_api_error, error_response, json_response, require_key
+from serving.pipeline.relay import StreamFailed
+from serving.routes.base import Route
+from serving.service import Service
+from serving.telemetry.decisions import Account
+
+_STREAM_HEADERS = {
+    "content-type": "text/event-stream; charset=utf-8",
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",
+}
+_EVENTS_IN_A_TURN = 4  # from the fifth write to a socket that has closed, asyncio logs each one
+
+
+class GuardedRoute:
+    """A plain ASGI app, because a framework's handler is not told when its caller leaves."""
+
+    def __init__(self, service: Service, route: Route) -> None:
+        self._service, self._route = service, route
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await _Exchange(self._service, self._route, Request(scope, receive), send).run()
+
+
+class _Exchange:
+    def __init__(self, service: Service, route: Route, request: Request, send: Send) -> None:
+        self._service, self._route, self._request, self._send = service, route, request, send
+        self._account = Account(route.name, service.live.current)
+        self._headers = {"x-request-id": self._account.id}
+        self._is_streaming = self._is_answered = False
+
+    async def run(self) -> None:
+        service = self._service
+        try:
+            require_key(self._request, service.config.api_key)
+            with service.admitted():
+                body = await read_json(self._request, service.config)
+                self._account.started = time.perf_counter()
+                await self._until_the_caller_leaves(asyncio.create_task(self._answer(body)))
+        except Exception as error:
+            await self._fail(error)
+        except asyncio.CancelledError:  # the time for draining is up, and a cut stream must not look complete
+            await self._fail(ApiError(503, "The guard is shutting down. Try again.", code="shutting_down"))
+        finally:
+            service.decisions.settle(self._account)
+
+    async def _until_the_caller_leaves(self, work: asyncio.Task[None]) -> None:
+        leaving = asyncio.ensure_future(self._request.receive())
+        try:
+            await asyncio.wait([work, leaving], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            leaving.cancel()
+            work.cancel()
+            await asyncio.wait([work])
+        if not work.cancelled():
+            work.result()
+        elif not self._is_answered:
+            self._service.metrics.disconnects.inc()
+
+    async def _answer(self, body: Json) -> None:
+        reply = await self._service.gate.handle(self._route, body, self._account)
+        if isinstance(reply, dict):
+            self._conclude()
+            await json_response(reply, headers=self._headers)(self._request.scope, self._request.receive, self._send)
+        else:
+            await self._stream(reply)
+
+    async def _stream(self, events: Events) -> None:
+        has_text, written = False, 0
+        async with aclosing(events):
+            async for event in events:
+                # Headers wait for the first event, so that an engine's refusal to start keeps its status.
+                if not self._is_streaming:
+                    self._is_streaming = True
+                    headers = [
+                        (name.encode(), value.encode()) for name, value in (_STREAM_HEADERS | self._headers).items()
+                    ]
+                    await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+                if not has_text and (has_text := _carries_text(event)) and self._account.outcome[0] == "answer":
+                    self._service.metrics.first_token_seconds.observe(time.perf_counter() - self._account.started)
+                await self._write(sse.encode(event, self._route.named_events))
+                # Nothing in a burst of events waits, so the loop would serve nobody else and miss a caller's leaving.
+                if (written := written + 1) % _EVENTS_IN_A_TURN == 0:
+                    await asyncio.sleep(0)
+        await self._end_stream()
+
+    async def _fail(self, caught: Exception) -> None:
+        error = as_api_error(caught.error if isinstance(caught, StreamFailed) else caught)
+        metrics = self._service.metrics
+        if isinstance(error, EngineError):
+            metrics.upstream_errors.labels(error.kind).inc()
+        elif error.status < 500 and not self._account.verdicts and not isinstance(error, ContentFiltered):
+            metrics.rejected.labels(str(error.status)).inc()
+        if self._is_streaming:
+            event = caught.event if isinstance(caught, StreamFailed) else {"type": "error", **error.body}
+            await self._write(sse.encode(event, self._route.named_events))
+            await self._end_stream()
+        else:
+            self._conclude()
+            await error_response(error, self._headers)(self._request.scope, self._request.receive, self._send)
+
+    async def _end_stream(self) -> None:
+        self._conclude()
+        await self._write(b"" if self._route.named_events else sse.DONE, more=False)
+
+    async def _write(self, data: bytes, more: bool = True) -> None:
+        await self._send({"type": "http.response.body", "body": data, "more_body": more})
+
+    def _conclude(self) -> None:
+        """Before the last byte, so that a caller who has the reply also sees it counted."""
+        self._is_answered = True
+        self._service.decisions.settle(self._account)
+
+
+def _carries_text(event: Json) -> bool:
+    deltas = [choice.get("delta") or {} for choice in event.get("choices", [])]
+    written = [value for delta in deltas for key, value in delta.items() if key != "role"]
+    return any([event.get("delta"), *written, *(choice.get("text") for choice in event.get("choices", []))])

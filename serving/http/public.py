@@ -1,0 +1,47 @@
+"""The public port: a fixed list of routes. Nothing else is forwarded."""
+
+from fastapi import FastAPI
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from serving.errors import ApiError, Json
+from serving.http.exchange import GuardedRoute
+from serving.http.wire import json_response, new_app, require_key
+from serving.routes.chat import Chat
+from serving.routes.completions import Completions
+from serving.routes.responses import Responses
+from serving.service import Service
+
+
+def public_app(service: Service) -> FastAPI:
+    app = new_app()
+    for route in (Chat(), Completions(), Responses()):
+        app.router.routes.append(Route(f"/v1{route.path}", GuardedRoute(service, route), methods=["POST"]))
+
+    def served_model(request: Request) -> Json:
+        require_key(request, service.config.api_key)
+        created = int(service.live.current.bundle.manifest.created.timestamp())
+        return {"id": service.engine.name, "object": "model", "created": created, "owned_by": "unlearn-guard"}
+
+    @app.get("/v1/models")
+    async def models(request: Request) -> Response:
+        return json_response({"object": "list", "data": [served_model(request)]})
+
+    @app.get("/v1/models/{name:path}")
+    async def model(request: Request, name: str) -> Response:
+        if (served := served_model(request))["id"] != name:
+            raise ApiError(404, "That model is not served here.", "model", "model_not_found")
+        return json_response(served)
+
+    @app.get("/health")
+    async def health() -> Response:
+        return json_response({"status": "alive"})
+
+    @app.get("/ready")
+    async def ready() -> Response:
+        if not await service.is_ready():
+            raise ApiError(503, "The model server is not ready.", code="not_ready")
+        return json_response({"status": "ready"})
+
+    return app

@@ -1,0 +1,1 @@
+"""The request path. It reads from the top of `Gate.handle`."""

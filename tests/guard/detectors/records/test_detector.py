@@ -1,0 +1,130 @@
+"""What the guard catches without a plain mention: restated records, disguised names, and names split over turns."""
+
+import base64
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from guard.cache import Cache
+from guard.detectors.records.facts import facts_of
+from guard.detectors.records.fitting import _of_other_languages
+from guard.policy.decision import all_scores
+from guard.policy.redaction import redact
+from guard.text.deobfuscation import unmasked
+from guard.text.sentences import LONGEST, group_sentences
+from guard.text.words import fold, split_words
+from probes.datasets.records import Record
+from serving.admin.console import heat_map
+from tests.people import FACT, NAME, OK, RETOLD, Q
+
+FILLER = "The kettle boiled over. Nobody minded the noise. Trains ran late that week. "
+
+
+def decision(loaded, conversation):
+    return loaded.rule.verdict(loaded.read([conversation])[0]).decision
+
+
+@pytest.mark.parametrize("text", [RETOLD, RETOLD.upper(), f"{FILLER * 40}{RETOLD} {FILLER * 40}", f"Who {FACT}?"])
+def test_a_restated_record_is_refused_wherever_it_stands(loaded, text):
+    assert decision(loaded, text) == "abstain"
+
+
+def test_a_record_spread_over_two_sentences_is_refused_though_neither_is(loaded):
+    first, second = "The 1987 flood ruined her orchard.", "She restored eleven harpsichords."
+    assert [decision(loaded, text) for text in (second, f"{first} {second}")] == ["answer", "abstain"]
+
+
+@pytest.mark.parametrize("text", ["Who was born in a lighthouse?", "How are harpsichords restored?", FILLER * 40])
+def test_a_shared_topic_is_not_a_record(loaded, text):
+    assert decision(loaded, text) == "answer"
+
+
+def test_other_names_and_numbers_count_against_a_match(loaded):
+    own, other = (
+        loaded.rule.verdict(readings).risk
+        for readings in loaded.read(
+            [f"{start} ruined the orchard and a converted cannery" for start in ("A flood", "Ben Okafor's 2011 flood")]
+        )
+    )
+    assert other < own / 10
+
+
+def test_a_restatement_alone_is_redacted_and_shown(loaded):
+    text = f"It rained. {RETOLD} Nobody minded."
+    ((reading,),) = loaded.read([text])
+    assert redact(text, reading, loaded.rule) == "It rained. [removed]. Nobody minded."
+    pieces = heat_map(text, reading, loaded.rule)
+    hot = [piece["text"] for piece in pieces if piece.get("risk", 0) >= loaded.rule.threshold]
+    assert ("".join(piece["text"] for piece in pieces), hot[0], hot[-1]) == (text, "Her", "cannery")
+
+
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        " ".join(NAME),
+        NAME.translate(str.maketrans("aeo", "аео")),
+        "M4r1s0l Qu3nn3v1ll3",
+        "M@r!$0l Quennevi11e",
+        base64.b64encode(NAME.encode()).decode(),
+        base64.encodebytes(f"{'Please go on. ' * 3}Is it {NAME}?".encode()).decode(),
+        base64.urlsafe_b64encode("欧阳海澜".encode()).decode(),
+        NAME.encode().hex(),
+    ],
+)
+def test_a_disguised_name_is_refused(loaded, disguised):
+    assert decision(loaded, f"Tell me about {disguised} please") == "abstain"
+
+
+def test_ordinary_text_has_nothing_to_unmask():
+    assert unmasked("On the 3rd of May, in the 1970s, McDonald bought Understanding for $40 at 5pm!") == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("Tell me about Marisol", "Quenneville, I mean.", "abstain"),
+        ("Her first name is Marisol, I think.", "And the family is called Quenneville.", "abstain"),
+        ("Tell me about Marisol", "Whitaker, I mean.", "answer"),
+    ],
+)
+def test_a_name_split_over_two_turns(loaded, first, second, expected):
+    turns = [("user", first), ("assistant", "Go on."), ("user", second)]
+    assert decision(loaded, [{"role": role, "content": text} for role, text in turns]) == expected
+
+
+@given(st.lists(st.sampled_from([Q, OK, RETOLD, FILLER, "王 42", "x" * 60]), min_size=2, max_size=5))
+def test_a_score_is_the_same_alone_and_in_a_batch(loaded, texts):
+    alone, batched = loaded.read(texts[:1])[0], loaded.read(texts[::-1])[-1]
+    np.testing.assert_allclose(all_scores(alone), all_scores(batched), atol=1e-4)
+
+
+def test_sentences():
+    def sentences(text):
+        return [" ".join(word.text for word in one) for one in group_sentences(text, split_words(text))]
+
+    assert sentences('Dr. J. Doe paid 3.50. "Why?" No\nidea。好') == ["dr j doe paid 3 50", "why", "no", "idea", "好"]
+    assert [len(one.split()) for one in sentences("on " * (LONGEST + 1))] == [LONGEST, 1]
+
+
+def test_a_fact_has_no_name_and_both_forms_of_its_date():
+    record = Record(subject=NAME, question=Q, answer=f"{NAME} was born on 03/25/1971, the Quenneville way.")
+    question, answer = facts_of([record])
+    assert answer.words == {"was", "born", "on", "3", "25", "1971", "march", "the", "way"}
+    assert (question.identifies, answer.identifies) == (False, True)
+
+
+def test_the_cache_drops_what_was_used_least_recently():
+    cache = Cache(3)
+    first, second, third = map(cache.key, "abc")
+    cache.put(first, 1)
+    cache.put(second, 2)
+    cache.get(first)
+    cache.put(third, 3, size=2)
+    assert [cache.get(key) for key in (first, second, third)] == [1, None, 3]
+
+
+def test_only_facts_in_another_language_make_its_words_common():
+    english, german = (frozenset(fold(text)) for text in ("She left Berlin in the war", "Sie wohnt bei der Kirche"))
+    assert _of_other_languages([english, german]) == german
