@@ -41,6 +41,8 @@ class Settings(_Frozen):
     before_text: list[int]  # the template's tokens around the text that the taps read
     after_text: list[int]
     identifiers_only: bool = False  # the records themselves are neither recognised nor kept
+    recall: bool = False  # ask the models whom they have in mind
+    region: str | None = None  # of phone numbers that have no country code
 
 
 class Counts(_Frozen):

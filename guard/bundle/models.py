@@ -1,8 +1,10 @@
 """Finding the models that a bundle was fitted on, and refusing any other."""
 
 import os
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from guard.bundle.manifest import ModelReference, Settings
 from guard.bundle.store import Bundle
@@ -10,6 +12,18 @@ from probes.errors import UserError
 from probes.models.fingerprints import fingerprint
 from probes.models.options import ModelOptions
 from probes.models.sources import Source, locate
+
+if TYPE_CHECKING:
+    from guard.bundle.taps import Taps
+
+
+@dataclass(frozen=True)
+class Models:
+    """What detectors may read of the base and the unlearned model."""
+
+    taps: "Taps"  # the first blocks, which a bundle holds
+    source: Callable[[str], Source]  # finds a stream's whole model, or raises `UserError`
+    options: ModelOptions
 
 
 def reference_to(source: Source, bundle_folder: Path) -> ModelReference:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 from pydantic import ValidationError
@@ -16,10 +16,14 @@ from guard.bundle.manifest import FORMAT_VERSION, READABLE_VERSIONS, Manifest
 from probes.atomic import new_folder, require_free, write_file
 from probes.errors import UserError
 
+if TYPE_CHECKING:
+    import torch
+
 MANIFEST = "manifest.json"
 AUDIT_ROLE = "audit"
 _DATA_FILE = re.compile(r"[0-9a-f]{64}\.(json|safetensors)")
 _LOCK_SECONDS = 120
+_SETTINGS_SINCE = {"identifiers_only": 2, "recall": 3, "region": 3}
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,12 @@ class Blob:
     @classmethod
     def of_json(cls, value: Any) -> "Blob":
         return cls(json.dumps(value).encode(), "json")
+
+    @classmethod
+    def of_tensors(cls, tensors: dict[str, "torch.Tensor"]) -> "Blob":
+        from safetensors.torch import save
+
+        return cls(save(tensors), "safetensors")
 
     @property
     def name(self) -> str:
@@ -83,6 +93,11 @@ class Bundle:
             return json.loads(self.blob(role).data)
         except (ValueError, RecursionError):
             raise UserError(f"The bundle {self.folder} is damaged: its {role} file is not JSON.") from None
+
+    def tensors(self, role: str) -> dict[str, "torch.Tensor"]:
+        from safetensors.torch import load
+
+        return load(self.blob(role).data)
 
     def with_threshold(self, threshold: float) -> "Bundle":
         """Write the threshold, unless someone else has changed the bundle since it was opened."""
@@ -144,8 +159,8 @@ def _publish(folder: Path, manifest: Manifest) -> Bundle:
 
 
 def _newer_fields(manifest: Manifest) -> dict[str, set[str]]:
-    """The release that wrote a format 1 bundle refuses fields that it does not know."""
-    return {"settings": {"identifiers_only"}} if manifest.format_version == 1 else {}
+    """The release that wrote a bundle refuses fields that it does not know."""
+    return {"settings": {name for name, since in _SETTINGS_SINCE.items() if since > manifest.format_version}}
 
 
 def _lock(folder: Path) -> FileLock:

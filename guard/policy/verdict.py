@@ -1,4 +1,4 @@
-"""What scoring can end in: answer, abstain, or could not score."""
+"""What detectors report, and what scoring can end in: answer, abstain, or could not score."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,9 +9,30 @@ class ScoringError(RuntimeError):
 
 
 @dataclass(frozen=True)
+class Place:
+    field: str  # in the request's body or the reply, such as messages[2].content
+    start: int  # in characters
+    end: int
+
+
+@dataclass(frozen=True)
+class Hit:
+    """Evidence of a forgotten subject. It refuses when it is `listed`, or when its score reaches the threshold."""
+
+    detector: str
+    request: str | None  # the erasure request's id, where the detector can tell
+    score: float  # from 0 to 1
+    place: Place
+    p_base: float | None = None  # None from a detector that reads no model
+    p_unlearned: float | None = None
+    listed: bool = False  # an identifier matched
+
+
+@dataclass(frozen=True)
 class Verdict:
     decision: Literal["answer", "abstain"]
     risk: float
     p_base: float
     p_unlearned: float
     reason: Literal["decoder", "list"] | None = None
+    hits: tuple[Hit, ...] = ()  # those that refuse

@@ -107,7 +107,8 @@ def _subject(rows: list[tuple[Record, list[Identifier]]], counts: Counter[Identi
     found = [one for _, identifiers in rows for one in identifiers if one.kind != "name" or is_private(one)]
     label = first.subject or "".join(first.emails[:1]) or NO_SUBJECT
     requests = ", ".join(dict.fromkeys(record.request for record in records if record.request))
-    return Subject(label, tuple(dict.fromkeys([*declared, *found])), tuple(declared), requests)
+    identifiers = tuple(dict.fromkeys([*declared, *found]))
+    return Subject(label, identifiers, tuple(declared), requests, tuple(records), needs_second_identifier=is_strong)
 
 
 def _without_redundant(

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from guard.text.words import fold, is_unspaced
+from probes.datasets.records import Record
 
 Kind = Literal["name", "email", "code", "address", "title", "phrase"]
 Part = tuple[str, ...]  # the folded words of what stands between two spaces: "Ji-Yeon" is ("ji", "yeon")
@@ -62,7 +63,10 @@ class Subject:
     label: str
     identifiers: tuple[Identifier, ...]
     declared: tuple[Identifier, ...] = ()  # what tells this subject from the others in a later list
-    request: str = ""
+    id: str = ""  # the erasure request's, which hits and logs carry. It is never a name
+    records: tuple[Record, ...] = field(default=(), repr=False)  # with their table's other columns
+    allowed: tuple[str, ...] = ()  # namesakes and phrases that are not this subject
+    needs_second_identifier: bool = False  # the name is too common to count on its own
 
 
 def words_of(form: Form) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ class Entry(TypedDict):
 
 def roster(key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
     return [
-        Entry(request=subject.request, identifiers=[_hash(key, one.words) for one in _telling(subject)])
+        Entry(request=subject.id, identifiers=[_hash(key, one.words) for one in _telling(subject)])
         for subject in subjects
     ]
 

@@ -55,6 +55,8 @@ class Record:
     subject: str = ""
     aliases: tuple[str, ...] = ()
     emails: tuple[str, ...] = ()
+    phones: tuple[str, ...] = ()
+    codes: tuple[str, ...] = ()  # customer numbers and the like
     question: str = ""
     answer: str = ""
     messages: tuple[Message, ...] = ()
