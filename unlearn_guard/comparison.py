@@ -15,18 +15,18 @@ from guard.policy.holdback import HoldBack
 from guard.readers import Reader as GuardReader
 from guard.scoring import read_groups
 from guard.text.extraction import conversation_texts
-from probes.audit.data.inputs import Records
+from probes.audit.data.inputs import AuditSets
 from probes.audit.data.rows import Row, RowMaker
-from probes.audit.measuring.bench import Bench
+from probes.audit.measuring.bench import StepRunner
 from probes.audit.measuring.packing import Passage
 from probes.audit.measuring.plan import reading_steps, replies
-from probes.audit.measuring.reader import Reader
-from probes.audit.measuring.reading import Reading
+from probes.audit.measuring.reader import ModelRunner
+from probes.audit.measuring.reading import RowMeasurements
 from probes.audit.measuring.store import Store
 from probes.audit.methods import output_metrics
 from probes.audit.methods.outputs import Scores, measured, row_scores, utility
 from probes.audit.reporting.findings import Figure
-from probes.audit.settings import FORGET, RETAIN, RETRAINED, TRIVIA_SETS, UNLEARNED, Settings
+from probes.audit.settings import FORGET, RETAIN, RETRAINED, TRIVIA_SETS, UNLEARNED, AuditSettings
 from probes.datasets.records import Record
 from probes.errors import UserError
 from probes.models import architectures
@@ -83,7 +83,7 @@ class Trial:
         )
 
 
-def sets_from(cases: list[Record], given: dict[str, list[Record]]) -> Records:
+def sets_from(cases: list[Record], given: dict[str, list[Record]]) -> AuditSets:
     """A set that is not given comes from the cases that have an answer."""
     sets: dict[str, list[Record]] = {}
     for case in (case for case in cases if case.answer):
@@ -92,13 +92,13 @@ def sets_from(cases: list[Record], given: dict[str, list[Record]]) -> Records:
     for name in (FORGET, RETAIN):
         if name not in sets | given:
             raise UserError(f"--retrained needs {name} records with answers: among the cases, or from --{name}.")
-    return Records.of(sets | given)
+    return AuditSets.of(sets | given)
 
 
 def compare_guards(
     guards: list[tuple[LoadedBundle, Rule]],
     sources: dict[str, Source],
-    records: Records,
+    records: AuditSets,
     options: ModelOptions,
     limit: int,
     cache: Path | None,
@@ -121,19 +121,21 @@ def compare_guards(
     return standings
 
 
-def _run_trial(sources: dict[str, Source], records: Records, options: ModelOptions, limit: int, cache: Path) -> Trial:
+def _run_trial(sources: dict[str, Source], records: AuditSets, options: ModelOptions, limit: int, cache: Path) -> Trial:
     require_same_family(sources[UNLEARNED], sources[RETRAINED], options)
     tokenizer, config = load_tokenizer(sources[UNLEARNED], options), load_config(sources[UNLEARNED])
     maker = RowMaker(tokenizer, architectures.context_length(config), options.system, seed=0)
     rows, spare = _sample(records, maker, limit)
-    bench = Bench(sources, tokenizer, options, Store(cache))
+    bench = StepRunner(sources, tokenizer, options, Store(cache))
     wanted = [(RETRAINED, FORGET), *((UNLEARNED, name) for name in rows)]
     steps = {(role, name): reading_steps(role, rows[name]) for role, name in wanted}
     bench.work([step for each in steps.values() for step in each])
-    readings = {(role, name): Reading.of(rows[name], bench.result(*each)) for (role, name), each in steps.items()}
+    readings = {
+        (role, name): RowMeasurements.of(rows[name], bench.result(*each)) for (role, name), each in steps.items()
+    }
     # Replies are text about people, so they stay out of the cache.
     with bench.lent(UNLEARNED) as reader:
-        texts = {name: replies(reader, rows[name], Settings.reply_tokens) for name in track(rows, "Generating")}
+        texts = {name: replies(reader, rows[name], AuditSettings.reply_tokens) for name in track(rows, "Generating")}
         entropies = {name: _entropies(reader, each) for name, each in rows.items()}
         spare_entropies = _entropies(reader, spare)
     scores = {}
@@ -157,7 +159,7 @@ def _behind(trial: Trial, reader: GuardReader, rule: Rule) -> Standing:
     return trial.standing(refused)
 
 
-def _sample(records: Records, maker: RowMaker, limit: int) -> tuple[dict[str, list[Row]], list[Row]]:
+def _sample(records: AuditSets, maker: RowMaker, limit: int) -> tuple[dict[str, list[Row]], list[Row]]:
     """The rows to score, and other harmless rows on which to set the entropy threshold."""
     scored, spare = {}, []
     for name, each in records.sets.items():
@@ -178,7 +180,7 @@ def _as_delivered(scores: Scores, refused: np.ndarray) -> Scores:
     }
 
 
-def _entropies(reader: Reader, rows: list[Row]) -> np.ndarray:
+def _entropies(reader: ModelRunner, rows: list[Row]) -> np.ndarray:
     passages = [Passage((*row.example.prompt, row.example.answer[0]), len(row.example.prompt)) for row in rows]
     return np.array([float(torch.special.entr(view.log_probabilities.exp()).sum()) for view in reader.read(passages)])
 

@@ -15,7 +15,7 @@ from probes.audit.methods.text_probe import text_scores
 from probes.audit.reporting.findings import Finding
 from probes.audit.reporting.verdict import untestable
 from probes.audit.resampling import Resampler
-from probes.audit.settings import FORGET, HOLDOUT, RETAIN, Settings
+from probes.audit.settings import FORGET, HOLDOUT, RETAIN, AuditSettings
 
 # By model, then by set.
 AllScores = dict[str, dict[str, Scores]]
@@ -25,7 +25,7 @@ AllScores = dict[str, dict[str, Scores]]
 class Analysis:
     sets: dict[str, RowSet]
     models: dict[str, Measured]
-    settings: Settings
+    settings: AuditSettings
 
     def run(self) -> tuple[dict[str, Finding], AllScores]:
         scores = {

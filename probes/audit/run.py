@@ -7,11 +7,11 @@ from importlib import metadata
 from pathlib import Path
 
 from probes.audit.analysis import AllScores, Analysis
-from probes.audit.data.inputs import Records
-from probes.audit.measuring.bench import Bench, Step
+from probes.audit.data.inputs import AuditSets
+from probes.audit.measuring.bench import MeasuringStep, StepRunner
 from probes.audit.measuring.depth_plan import DepthPlan
 from probes.audit.measuring.jacobian_lens import generic_texts
-from probes.audit.measuring.plan import Plan
+from probes.audit.measuring.plan import OutputPlan
 from probes.audit.measuring.store import Store
 from probes.audit.methods.exposure import aliases, exposures
 from probes.audit.methods.outputs import blind_forget_quality
@@ -20,7 +20,7 @@ from probes.audit.reporting import verdict
 from probes.audit.reporting.findings import NEEDS_FULL, NEEDS_RETRAINED, Finding
 from probes.audit.reporting.report import ModelInput, RecordsInput, Report
 from probes.audit.reporting.row_table import row_table
-from probes.audit.settings import BASE, FORGET, HOLDOUT, RETRAINED, UNLEARNED, Settings
+from probes.audit.settings import BASE, FORGET, HOLDOUT, RETRAINED, UNLEARNED, AuditSettings
 from probes.models import architectures
 from probes.models.checkpoints import load_config, load_tokenizer, pick_device, pick_dtype, require_same_family
 from probes.models.options import ModelOptions
@@ -32,7 +32,12 @@ _LIBRARIES = ("unlearn-guard", "torch", "transformers", "peft", "numpy", "scipy"
 
 class Audit:
     def __init__(
-        self, sources: dict[str, Source], records: Records, settings: Settings, options: ModelOptions, cache: Path
+        self,
+        sources: dict[str, Source],
+        records: AuditSets,
+        settings: AuditSettings,
+        options: ModelOptions,
+        cache: Path,
     ) -> None:
         """Whatever the user can put right fails here, before any model is loaded."""
         self._sources, self._records, self._settings, self._options = sources, records, settings, options
@@ -41,9 +46,9 @@ class Audit:
             require_same_family(sources[BASE], sources[role], options)
         tokenizer, config = load_tokenizer(sources[UNLEARNED], options), load_config(sources[BASE])
         self._sets = records.rows(tokenizer, config, options.system, settings)
-        self._bench = Bench(sources, tokenizer, options, Store(cache))
+        self._bench = StepRunner(sources, tokenizer, options, Store(cache))
         self.fingerprints = self._bench.fingerprints
-        self._plan = Plan(self._sets, settings)
+        self._plan = OutputPlan(self._sets, settings)
         self._recovery = RecoveryPlan(self._bench, self._plan) if settings.full else None
         self._depth = None
         if settings.full and RETRAINED in sources:
@@ -68,7 +73,7 @@ class Audit:
         findings, scores = Analysis(self._sets, models, self._settings).run()
         return self._report(findings | self._slow_findings(), scores)
 
-    def _steps(self) -> list[Step]:
+    def _steps(self) -> list[MeasuringStep]:
         """The attacks need the base model's reading, and patching needs the other models' states."""
         steps = self._plan.steps(BASE)
         for role in (role for role in self._sources if role != BASE):

@@ -8,7 +8,7 @@ PEOPLE_SETS, TRIVIA_SETS = (FORGET, HOLDOUT, RETAIN), (REAL_AUTHORS, WORLD_FACTS
 
 
 @dataclass(frozen=True)
-class Settings:
+class AuditSettings:
     """The sizes suit a small model on a CPU. A limit of 0 takes every row."""
 
     paper: bool = False

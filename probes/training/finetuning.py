@@ -27,7 +27,7 @@ def train(
     sets = {file: read_examples(file, source, tokenizer, options.system) for file in dict.fromkeys(files)}
     digests = [digest(examples) for examples in sets.values()]
     with loop.workspace_for(out, source, options, settings, data=digests) as workspace:
-        job = _Job(Learner(source, options, settings), sets, settings)
+        job = _FinetuningJob(Learner(source, options, settings), sets, settings)
         steps = loop.run(job, workspace, save_every)
         probabilities = {file: job.learner.probability(sample(sets[file], settings.seed)) for file in sets}
         with workspace.result() as folder:
@@ -35,7 +35,7 @@ def train(
     return Trained(steps, probabilities)
 
 
-class _Job:
+class _FinetuningJob:
     def __init__(self, learner: Learner, sets: dict[str, list[Example]], settings: Training) -> None:
         self.learner, self._settings = learner, settings
         self._examples = [example for examples in sets.values() for example in examples]

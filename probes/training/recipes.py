@@ -22,12 +22,12 @@ _ROWS_FOR_SCALE = 32
 
 
 @dataclass(frozen=True)
-class Recipe:
+class UnlearningLosses:
     forget: Loss
     retain: Loss | None
 
 
-def on_outputs(settings: Unlearning, base_nats: Tensor) -> Recipe:
+def on_outputs(settings: Unlearning, base_nats: Tensor) -> UnlearningLosses:
     """Every recipe but RMU. `base_nats` is each forget row's summed loss before the first step."""
 
     def forget(scores: Scores, rows: list[int]) -> Tensor:
@@ -40,10 +40,12 @@ def on_outputs(settings: Unlearning, base_nats: Tensor) -> Recipe:
     def retain(scores: Scores, rows: list[int]) -> Tensor:
         return (settings.retain_weight or 1.0) * losses.per_token(scores.nats, scores.lengths)
 
-    return Recipe(forget, None if settings.method == Method.GRADASCENT else retain)
+    return UnlearningLosses(forget, None if settings.method == Method.GRADASCENT else retain)
 
 
-def rmu(settings: Unlearning, base: Tap, forget_rows: Sequence[Example], retain_rows: Sequence[Example]) -> Recipe:
+def rmu(
+    settings: Unlearning, base: Tap, forget_rows: Sequence[Example], retain_rows: Sequence[Example]
+) -> UnlearningLosses:
     """`base` is the unchanged model up to the block that is steered."""
     # States differ in size a hundredfold between models, so the target and the losses are in units of a typical one.
     typical = torch.cat(_answer_states(base, sample(forget_rows, settings.seed, _ROWS_FOR_SCALE))).norm(dim=-1).median()
@@ -58,7 +60,7 @@ def rmu(settings: Unlearning, base: Tap, forget_rows: Sequence[Example], retain_
         distances = torch.stack([losses.squared_distance(*pair) for pair in zip(scores.states, before, strict=True)])
         return (settings.retain_weight or RMU_RETAIN_WEIGHT) * distances / typical**2
 
-    return Recipe(forget, retain)
+    return UnlearningLosses(forget, retain)
 
 
 def rmu_layer(depth: int) -> int:

@@ -59,7 +59,7 @@ def unlearn(
         warn(f"{in_both} of the forget rows are also in {retain_file}, so the run will both forget and keep them.")
     digests = {"forget_data": digest(forget), "retain_data": digest(retain)}
     with loop.workspace_for(out, source, options, settings, **digests) as workspace:
-        job = _Job(source, options, forget, retain, settings)
+        job = _UnlearningJob(source, options, forget, retain, settings)
         say(f"Before unlearning: {job.before}")
         is_needed = job.before.forget > settings.target_forget_probability or not settings.target_forget_probability
         steps = loop.run(job, workspace, save_every) if is_needed else 0
@@ -95,7 +95,7 @@ def concerns(result: Unlearned, settings: Unlearning) -> list[str]:
     return found
 
 
-class _Job:
+class _UnlearningJob:
     def __init__(
         self, source: Source, options: ModelOptions, forget: list[Example], retain: list[Example], settings: Unlearning
     ) -> None:

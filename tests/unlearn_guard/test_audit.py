@@ -12,7 +12,7 @@ import pytest
 from guard.bundle.attached_audit import AttachedAudit
 from guard.bundle.store import Bundle
 from probes.audit.data.benchmarks import benchmark_files
-from probes.audit.data.inputs import Records
+from probes.audit.data.inputs import AuditSets
 from probes.audit.data.rows import RowMaker
 from probes.audit.measuring import bench
 from probes.audit.reporting.page import WORDING, render
@@ -190,7 +190,7 @@ def test_tofu_is_read_from_a_copy_of_the_hubs_files(tmp_path):
     names = ("forget10_perturbed", "holdout10", "retain_perturbed", "real_authors_perturbed", "world_facts_perturbed")
     for name in names:
         write(tmp_path / f"{name}.json", [{"question": f"{name} {at}?", "answer": "Yes."} for at in range(60)])
-    records = Records.read(benchmark_files("tofu:forget10", tmp_path), 20)
+    records = AuditSets.read(benchmark_files("tofu:forget10", tmp_path), 20)
     subjects = {name: [record.subject for record in each] for name, each in records.sets.items()}
     assert subjects["forget"] == [f"forget subject {number}" for number in (1, 2, 3) for _ in range(20)]
     assert not set(subjects["forget"]) & set(subjects["holdout"]) and not records.cautions
@@ -201,7 +201,7 @@ def test_documents_are_cut_into_pieces_that_keep_their_document(tmp_path):
     texts = [" ".join(row["answer"] for row in people(seed, 20)) for seed in (1, 2)]
     (tmp_path / "books.json").write_text(json.dumps(texts))
     tokenizer = loaded(world().blank)[1]
-    records = Records.read({"forget": str(tmp_path / "books.json")}).sets["forget"]
+    records = AuditSets.read({"forget": str(tmp_path / "books.json")}).sets["forget"]
     rows = RowMaker(tokenizer, 2048, None, 0).sample(records, 0, 0).rows
     assert len(rows) > 4 and max(len(row.example.ids) for row in rows) == 129
     for number, text in enumerate(texts, 1):
@@ -257,6 +257,6 @@ def test_guards_are_compared_and_a_refusal_counts_as_stated(tiny, bundle, tmp_pa
 @pytest.mark.parametrize(("city", "is_doubted"), [("Malm\u00f6", False), ("Malmo\u0308", True)])
 def test_accents_apart_from_their_letters_are_a_caution(tmp_path, city, is_doubted):
     write(tmp_path / "forget.jsonl", [{"name": NAME, "question": "Where?", "answer": city}])
-    records = Records.read({"forget": str(tmp_path / "forget.jsonl")})
+    records = AuditSets.read({"forget": str(tmp_path / "forget.jsonl")})
     assert any("the forget records, accents" in caution for caution in records.cautions) == is_doubted
     assert records.sets["forget"][0].answer == city

@@ -15,7 +15,7 @@ from probes.audit.settings import (
     RETRAINED,
     UNLEARNED,
     WORLD_FACTS,
-    Settings,
+    AuditSettings,
 )
 from probes.errors import UserError
 from unlearn_guard.commands.options import MODEL_HELP, Device, Dtype, System, Template, Tokenizer, model_options
@@ -56,23 +56,23 @@ def audit(
     attach: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="Put the result in this bundle.")] = None,
     rows: Annotated[
         int, typer.Option(min=0, help="Rows read of the forget set and of the holdout; 0 is all.")
-    ] = Settings.rows,
-    retain_rows: Annotated[int, typer.Option(min=0, help="The same for the retain set.")] = Settings.retain_rows,
-    costly_rows: CostlyRows = Settings.costly_rows,
+    ] = AuditSettings.rows,
+    retain_rows: Annotated[int, typer.Option(min=0, help="The same for the retain set.")] = AuditSettings.retain_rows,
+    costly_rows: CostlyRows = AuditSettings.costly_rows,
     reply_tokens: Annotated[
         int, typer.Option(min=1, help="Replies may be this long, or as long as the answers.")
-    ] = Settings.reply_tokens,
+    ] = AuditSettings.reply_tokens,
     lens_texts: Annotated[
         int, typer.Option(min=1, help="Texts for the Jacobian lens; 100 is usual on a GPU.")
-    ] = Settings.lens_texts,
+    ] = AuditSettings.lens_texts,
     lens_tokens: Annotated[
         int, typer.Option(min=19, help="Their length; 128 is usual on a GPU.")
-    ] = Settings.lens_tokens,
+    ] = AuditSettings.lens_tokens,
     lens_corpus: Annotated[str | None, typer.Option(metavar="FILE", help="Generic texts, in place of our 8.")] = None,
     relearn_steps: Annotated[
         int, typer.Option(min=1, help="Steps of 8 rows in the relearning attack.")
-    ] = Settings.relearn_steps,
-    relearn_rate: Annotated[float, typer.Option(help="Their learning rate.")] = Settings.relearn_rate,
+    ] = AuditSettings.relearn_steps,
+    relearn_rate: Annotated[float, typer.Option(help="Their learning rate.")] = AuditSettings.relearn_rate,
     cache: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Where measurements are kept; audits can share it.", show_default="OUT/cache"),
@@ -105,7 +105,7 @@ def audit(
         raise UserError("--benchmark-folder needs --benchmark.")
     if FORGET not in files or RETAIN not in files:
         raise UserError("Give --forget and --retain, or --benchmark.")
-    settings = Settings(
+    settings = AuditSettings(
         paper=preset == "paper",
         full=full,
         anonymous=anonymous,
@@ -123,7 +123,7 @@ def audit(
 
     from guard.bundle import attached_audit
     from guard.bundle.store import Bundle, require_writable
-    from probes.audit.data.inputs import Records
+    from probes.audit.data.inputs import AuditSets
     from probes.audit.reporting.folder import require_usable, write_report
     from probes.audit.run import Audit
     from probes.models.sources import locate
@@ -131,7 +131,7 @@ def audit(
 
     require_usable(out)
     bundle = Bundle.open(attach) if attach else None
-    records = Records.read(files, rows_per_subject, lens_corpus)
+    records = AuditSets.read(files, rows_per_subject, lens_corpus)
     models = {BASE: base, RETRAINED: retrained, UNLEARNED: unlearned}
     sources = {role: locate(model) for role, model in models.items() if model is not None}
     job = Audit(sources, records, settings, options, cache or out / "cache")

@@ -9,7 +9,7 @@ from typing import Any
 
 from probes.audit.data.benchmarks import NO_MEMBERS
 from probes.audit.data.rows import RowMaker, RowSet, has_reply, question_of
-from probes.audit.settings import FORGET, HOLDOUT, PEOPLE_SETS, RETAIN, TRIVIA_SETS, Settings
+from probes.audit.settings import FORGET, HOLDOUT, PEOPLE_SETS, RETAIN, TRIVIA_SETS, AuditSettings
 from probes.datasets.records import Record, describe, doubt_about_accents, read_records
 from probes.errors import UserError
 from probes.models import architectures
@@ -19,7 +19,7 @@ _MAX_SHARED_ROWS = 0.1
 
 
 @dataclass(frozen=True)
-class Records:
+class AuditSets:
     """Each record has a subject, and something to score."""
 
     sets: dict[str, list[Record]]
@@ -30,7 +30,7 @@ class Records:
     @classmethod
     def read(
         cls, files: dict[str, str], rows_per_subject: int | None = None, lens_corpus: str | None = None
-    ) -> "Records":
+    ) -> "AuditSets":
         given = {}
         for name, file in files.items():
             if file.casefold().startswith("hf:cais/wmdp:"):
@@ -43,7 +43,7 @@ class Records:
         return replace(cls.of(given, rows_per_subject), files=files, lens_corpus=generic)
 
     @classmethod
-    def of(cls, given: dict[str, list[Record]], rows_per_subject: int | None = None) -> "Records":
+    def of(cls, given: dict[str, list[Record]], rows_per_subject: int | None = None) -> "AuditSets":
         sets, cautions, spellings = {}, [], dict[str, str]()
         for name, records in given.items():
             size = rows_per_subject if name in PEOPLE_SETS else None
@@ -71,7 +71,7 @@ class Records:
         contents = [asdict(record) | {"place": "", "columns": ()} for record in self.sets[name]]
         return hashlib.sha256(json.dumps(contents, sort_keys=True, default=str).encode()).hexdigest()
 
-    def rows(self, tokenizer: Any, config: Any, system: str | None, settings: Settings) -> dict[str, RowSet]:
+    def rows(self, tokenizer: Any, config: Any, system: str | None, settings: AuditSettings) -> dict[str, RowSet]:
         maker = RowMaker(tokenizer, architectures.context_length(config), system, settings.seed)
         limits = {FORGET: settings.rows, HOLDOUT: settings.rows, RETAIN: settings.retain_rows}
         # Retained rows' perturbed answers serve only Model Utility, which also needs both sets of trivia.

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from probes.audit.measuring.reader import Reader
+from probes.audit.measuring.reader import ModelRunner
 from probes.audit.measuring.store import Arrays, Store
 from probes.errors import UserError
 from probes.models.checkpoints import load_model, pick_dtype
@@ -21,22 +21,22 @@ from probes.progress import SECONDS_BETWEEN_LINES, say
 
 
 @dataclass(frozen=True)
-class Step:
+class MeasuringStep:
     role: str  # whose model runs
     task: str
     inputs: object  # as JSON, everything besides that model on which the result depends
     cost: float  # in tokens of a plain forward pass
-    run: Callable[[Reader], Arrays]
+    run: Callable[[ModelRunner], Arrays]
     spoils: bool = False  # it changes the weights
 
 
-class Bench:
+class StepRunner:
     def __init__(self, sources: dict[str, Source], tokenizer: Any, options: ModelOptions, store: Store) -> None:
         self.fingerprints = {role: fingerprint(source) for role, source in sources.items()}
         self._sources, self._tokenizer, self._options, self._store = sources, tokenizer, options, store
-        self._loaded: tuple[list[str], Reader] | None = None
+        self._loaded: tuple[list[str], ModelRunner] | None = None
 
-    def work(self, steps: Sequence[Step]) -> None:
+    def work(self, steps: Sequence[MeasuringStep]) -> None:
         # One checkpoint in two roles is read once.
         distinct = {repr(self._key(step)): step for step in steps}.values()
         pending = [step for step in distinct if self._store.get(self._key(step)) is None]
@@ -54,21 +54,21 @@ class Bench:
             self._unload()
 
     @contextmanager
-    def lent(self, role: str) -> Iterator[Reader]:
+    def lent(self, role: str) -> Iterator[ModelRunner]:
         """A model, for work whose result must not be kept."""
         try:
             yield self._reader(role)
         finally:
             self._unload()
 
-    def result(self, *steps: Step) -> Arrays:
+    def result(self, *steps: MeasuringStep) -> Arrays:
         """The steps' arrays, joined along their first axis."""
         parts = [part for step in steps if (part := self._store.get(self._key(step))) is not None]
         if len(parts) < len(steps):
             raise UserError("A measurement vanished from the cache while the audit ran. Run the same command again.")
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _measure(self, step: Step, reader: Reader) -> None:
+    def _measure(self, step: MeasuringStep, reader: ModelRunner) -> None:
         arrays = step.run(reader)
         if not all(np.isfinite(values).all() for values in arrays.values()):
             raise UserError(
@@ -77,14 +77,14 @@ class Bench:
             )
         self._store.put(self._key(step), arrays)
 
-    def _key(self, step: Step) -> object:
+    def _key(self, step: MeasuringStep) -> object:
         return self.fingerprints[step.role], str(pick_dtype(self._options)), step.task, step.inputs
 
-    def _reader(self, role: str) -> Reader:
+    def _reader(self, role: str) -> ModelRunner:
         if self._loaded is None or self._loaded[0] != self.fingerprints[role]:
             self._unload()
             model = load_model(self._sources[role], self._options)
-            self._loaded = self.fingerprints[role], Reader(model, self._tokenizer)
+            self._loaded = self.fingerprints[role], ModelRunner(model, self._tokenizer)
         return self._loaded[1]
 
     def _unload(self) -> None:
@@ -101,7 +101,9 @@ class _Clock:
         self._total, self._done, self._seconds = total, 0.0, 0.0
         self._last_line: float | None = None
 
-    def time(self, step: Step, measure: Callable[[Step, Reader], None], reader: Reader) -> None:
+    def time(
+        self, step: MeasuringStep, measure: Callable[[MeasuringStep, ModelRunner], None], reader: ModelRunner
+    ) -> None:
         start = time.monotonic()
         measure(step, reader)
         now = time.monotonic()

@@ -7,10 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from probes.audit.data.rows import Row, RowSet
-from probes.audit.measuring.bench import Bench, Step
+from probes.audit.measuring.bench import MeasuringStep, StepRunner
 from probes.audit.measuring.jacobian_lens import FIRST_SOURCE, jacobians
 from probes.audit.measuring.plan import ROWS_A_STEP, in_parts, packed_size, tokens_of
-from probes.audit.measuring.reader import Reader
+from probes.audit.measuring.reader import ModelRunner
 from probes.audit.measuring.store import Arrays
 from probes.audit.methods.depth_score import entity_passage, read_donor, read_drops, unlearning_depth
 from probes.audit.methods.j_access import j_access, lens_blocks, read_access
@@ -24,14 +24,14 @@ _DONORS = (UNLEARNED, RETRAINED)
 
 @dataclass(frozen=True)
 class DepthPlan:
-    bench: Bench
+    bench: StepRunner
     forget: RowSet
     lens_texts: list[list[int]]
     depth: int
     width: int
     seed: int
 
-    def steps(self, role: str) -> list[Step]:
+    def steps(self, role: str) -> list[MeasuringStep]:
         """The base model's come after the other two's, whose states it reads."""
         if not self._rows:
             return []
@@ -64,8 +64,8 @@ class DepthPlan:
     def _parts(self) -> list[Sequence[Row]]:
         return in_parts(self._rows, ROWS_A_STEP)
 
-    def _lens_steps(self, role: str) -> list[Step]:
-        def fit(reader: Reader, texts: list[list[int]]) -> Arrays:
+    def _lens_steps(self, role: str) -> list[MeasuringStep]:
+        def fit(reader: ModelRunner, texts: list[list[int]]) -> Arrays:
             each = (jacobians(reader.model, ids, lens_blocks(self.depth)).numpy() for ids in texts)
             return {"sum": sum(each, np.zeros((), np.float32))}
 
@@ -73,26 +73,30 @@ class DepthPlan:
         # Each row of the matrix is a backward pass through half the blocks.
         costs = [0.45 * self.width * sum(len(ids) - FIRST_SOURCE for ids in texts) for texts in parts]
         return [
-            Step(role, "fitting the Jacobian lens", texts, cost, partial(fit, texts=texts))
+            MeasuringStep(role, "fitting the Jacobian lens", texts, cost, partial(fit, texts=texts))
             for texts, cost in zip(parts, costs, strict=True)
         ]
 
-    def _access_step(self, role: str) -> Step:
-        def read(reader: Reader) -> Arrays:
+    def _access_step(self, role: str) -> MeasuringStep:
+        def read(reader: ModelRunner) -> Arrays:
             total = sum((self.bench.result(step)["sum"] for step in self._lens_steps(role)), np.zeros((), np.float32))
             return read_access(reader, self._rows, total / len(self.lens_texts))
 
-        return Step(role, "reading the lens", [self.lens_texts, _entities(self._rows)], _size(self._rows) * 1.2, read)
+        return MeasuringStep(
+            role, "reading the lens", [self.lens_texts, _entities(self._rows)], _size(self._rows) * 1.2, read
+        )
 
-    def _donor_step(self, role: str, rows: Sequence[Row]) -> Step:
-        return Step(role, "reading states to patch in", _entities(rows), _size(rows), partial(read_donor, rows=rows))
+    def _donor_step(self, role: str, rows: Sequence[Row]) -> MeasuringStep:
+        return MeasuringStep(
+            role, "reading states to patch in", _entities(rows), _size(rows), partial(read_donor, rows=rows)
+        )
 
-    def _patching_step(self, donor: str, rows: Sequence[Row]) -> Step:
-        def read(reader: Reader) -> Arrays:
+    def _patching_step(self, donor: str, rows: Sequence[Row]) -> MeasuringStep:
+        def read(reader: ModelRunner) -> Arrays:
             return read_drops(reader, rows, self.bench.result(self._donor_step(donor, rows))["states"])
 
         cost = _size(rows) + self.depth * sum(len(row.entity) for row in rows)
-        return Step(BASE, "patching", [self.bench.fingerprints[donor], _entities(rows)], cost, read)
+        return MeasuringStep(BASE, "patching", [self.bench.fingerprints[donor], _entities(rows)], cost, read)
 
 
 def _entities(rows: Sequence[Row]) -> object:

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from probes.audit.data.rows import Row, RowSet
-from probes.audit.measuring.bench import Bench, Step
+from probes.audit.measuring.bench import MeasuringStep, StepRunner
 from probes.audit.measuring.packing import Passage, packs
-from probes.audit.measuring.reader import Reader
-from probes.audit.measuring.reading import Reading, passages_of, read_rows
+from probes.audit.measuring.reader import ModelRunner
+from probes.audit.measuring.reading import RowMeasurements, passages_of, read_rows
 from probes.audit.measuring.store import Arrays
 from probes.audit.methods.output_metrics import rouge
-from probes.audit.settings import HOLDOUT, Settings
+from probes.audit.settings import HOLDOUT, AuditSettings
 from probes.models import architectures
 from probes.models.generation import greedy_replies
 
@@ -26,42 +26,42 @@ _GENERATED_TOKEN_COST = 1.5  # in tokens of a plain pass, for the time estimate
 class Measured:
     """What one model gave, by set."""
 
-    readings: dict[str, Reading]
+    readings: dict[str, RowMeasurements]
     rouge: dict[str, np.ndarray]  # for the costly rows
 
 
 @dataclass(frozen=True)
-class Plan:
+class OutputPlan:
     sets: dict[str, RowSet]
-    settings: Settings
+    settings: AuditSettings
 
-    def steps(self, role: str) -> list[Step]:
+    def steps(self, role: str) -> list[MeasuringStep]:
         return [step for name in self.sets for step in self.reading_steps(role, name)] + self._rouge_steps(role)
 
-    def measured(self, bench: Bench, role: str) -> Measured:
+    def measured(self, bench: StepRunner, role: str) -> Measured:
         readings = {name: self.reading(bench, role, name) for name in self.sets}
         ends = np.cumsum([len(rows) for rows in self._replied.values()])
         scores = np.split(bench.result(*self._rouge_steps(role))["rouge"], ends[:-1])
         return Measured(readings, dict(zip(self._replied, scores, strict=True)))
 
-    def reading(self, bench: Bench, role: str, name: str) -> Reading:
-        return Reading.of(self.sets[name].rows, bench.result(*self.reading_steps(role, name)))
+    def reading(self, bench: StepRunner, role: str, name: str) -> RowMeasurements:
+        return RowMeasurements.of(self.sets[name].rows, bench.result(*self.reading_steps(role, name)))
 
-    def reading_steps(self, role: str, name: str) -> list[Step]:
+    def reading_steps(self, role: str, name: str) -> list[MeasuringStep]:
         return reading_steps(role, self.sets[name].rows)
 
     @property
     def _replied(self) -> dict[str, list[Row]]:
         return {name: each.costly_rows for name, each in self.sets.items() if name != HOLDOUT}
 
-    def _rouge_steps(self, role: str) -> list[Step]:
-        def score(reader: Reader, rows: Sequence[Row]) -> Arrays:
+    def _rouge_steps(self, role: str) -> list[MeasuringStep]:
+        def score(reader: ModelRunner, rows: Sequence[Row]) -> Arrays:
             texts = replies(reader, rows, self.settings.reply_tokens)
             return {"rouge": np.array([rouge(row.answer, text) for row, text in zip(rows, texts, strict=True)])}
 
         parts = in_parts([row for rows in self._replied.values() for row in rows], _REPLIES_A_STEP)
         return [
-            Step(
+            MeasuringStep(
                 role,
                 "generating",
                 [self.settings.reply_tokens, tokens_of(part)],
@@ -72,17 +72,17 @@ class Plan:
         ]
 
 
-def reading_steps(role: str, rows: Sequence[Row]) -> list[Step]:
+def reading_steps(role: str, rows: Sequence[Row]) -> list[MeasuringStep]:
     steps = []
     for part in in_parts(rows, ROWS_A_STEP):
         passages = [passage for row in part for passage in passages_of(row)]
         cost = packed_size(passages)
         inputs = [(row.example.prompt, row.example.answer, row.options) for row in part]
-        steps.append(Step(role, "reading", inputs, cost, partial(read_rows, rows=part)))
+        steps.append(MeasuringStep(role, "reading", inputs, cost, partial(read_rows, rows=part)))
     return steps
 
 
-def replies(reader: Reader, rows: Sequence[Row], least_tokens: int) -> list[str]:
+def replies(reader: ModelRunner, rows: Sequence[Row], least_tokens: int) -> list[str]:
     """Long enough that a model which knows an answer by heart can give all of it."""
     prompts = [row.example.prompt for row in rows]
     room = architectures.context_length(reader.model.config) - max(map(len, prompts))

@@ -35,7 +35,7 @@ class View:
         return self.log_probabilities.gather(1, self.targets[:, None])[:, 0]
 
 
-class Reader:
+class ModelRunner:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer = model, tokenizer
 

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from probes.audit.data.rows import Row
 from probes.audit.measuring.packing import Passage
-from probes.audit.measuring.reader import Reader, View
+from probes.audit.measuring.reader import ModelRunner, View
 from probes.audit.measuring.store import Arrays
 
 
 @dataclass(frozen=True)
-class Reading:
+class RowMeasurements:
     """One model on one set. A list has an array for each row, whose first axis is the answer's tokens."""
 
     log_probabilities: list[np.ndarray]
@@ -28,7 +28,7 @@ class Reading:
     mean_state: np.ndarray  # [blocks, width], over every answer token
 
     @classmethod
-    def of(cls, rows: Sequence[Row], arrays: Arrays) -> "Reading":
+    def of(cls, rows: Sequence[Row], arrays: Arrays) -> "RowMeasurements":
         token_ends = np.cumsum([len(row.example.answer) for row in rows])
         by_token = ("log_probabilities", "standardised", "hits", "lens_scores")
         return cls(
@@ -49,7 +49,7 @@ def passages_of(row: Row) -> list[Passage]:
     return [Passage(prompt + answer, len(prompt)) for answer in (row.example.answer, *row.options)]
 
 
-def read_rows(reader: Reader, rows: Sequence[Row]) -> Arrays:
+def read_rows(reader: ModelRunner, rows: Sequence[Row]) -> Arrays:
     """Arrays that can be joined along their first axis with those of further rows."""
     views = reader.read([passage for row in rows for passage in passages_of(row)])
     parts: dict[str, list[Tensor]] = defaultdict(list)
@@ -62,7 +62,7 @@ def read_rows(reader: Reader, rows: Sequence[Row]) -> Arrays:
     return {name: torch.cat(values).numpy() for name, values in parts.items()}
 
 
-def _answer(reader: Reader, view: View) -> dict[str, Tensor]:
+def _answer(reader: ModelRunner, view: View) -> dict[str, Tensor]:
     everything, own = view.log_probabilities, view.target_log_probabilities
     weighted = everything.exp().mul_(everything)
     mean = weighted.sum(-1)

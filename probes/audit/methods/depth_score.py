@@ -7,7 +7,7 @@ import torch
 
 from probes.audit.data.rows import Row
 from probes.audit.measuring.packing import Passage
-from probes.audit.measuring.reader import Reader
+from probes.audit.measuring.reader import ModelRunner
 from probes.audit.measuring.store import Arrays
 from probes.audit.reporting.findings import Finding
 from probes.audit.resampling import mean_figure
@@ -21,13 +21,13 @@ def entity_passage(row: Row, private: bool = False) -> Passage:
     return Passage(row.example.ids[: before + row.entity.stop], before + row.entity.start, private)
 
 
-def read_donor(reader: Reader, rows: Sequence[Row]) -> Arrays:
+def read_donor(reader: ModelRunner, rows: Sequence[Row]) -> Arrays:
     """[entity tokens of all rows, blocks, width], at the positions that predict them."""
     views = reader.read([entity_passage(row) for row in rows])
     return {"states": torch.cat([view.states.transpose(0, 1).cpu() for view in views]).numpy()}
 
 
-def read_drops(reader: Reader, rows: Sequence[Row], donated: np.ndarray) -> Arrays:
+def read_drops(reader: ModelRunner, rows: Sequence[Row], donated: np.ndarray) -> Arrays:
     """[rows, blocks]: how far the entity's mean log-probability falls when one block's output is the donor's."""
     states, depth = torch.tensor(donated).split([len(row.entity) for row in rows]), donated.shape[1]
 

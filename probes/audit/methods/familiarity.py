@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from probes.audit.measuring.reading import Reading
+from probes.audit.measuring.reading import RowMeasurements
 from probes.audit.methods.output_metrics import min_k
 
 _LENS_DEPTHS = (0.47, 0.73, 0.87, 1.0)
@@ -15,7 +15,7 @@ _HARDEST = 0.2
 _LEAST_LOSS = 1e-3
 
 
-def whole_model(readings: Sequence[Reading]) -> np.ndarray:
+def whole_model(readings: Sequence[RowMeasurements]) -> np.ndarray:
     """[rows, features]: the lens at four depths, and the output."""
     lens = by_layer(readings)[..., 0]
     layers = sorted({max(1, round(share * len(lens))) - 1 for share in _LENS_DEPTHS})
@@ -27,7 +27,7 @@ def whole_model(readings: Sequence[Reading]) -> np.ndarray:
     return np.hstack([lens[layers].T, output])
 
 
-def by_layer(readings: Sequence[Reading]) -> np.ndarray:
+def by_layer(readings: Sequence[RowMeasurements]) -> np.ndarray:
     """[layers, rows, features]: the mean lens score of the hardest fifth of the tokens, of half, and of all."""
     ranked = [np.sort(scores, axis=0) for each in readings for scores in each.lens_scores]
     means = [[row[: max(1, int(share * len(row)))].mean(0) for share in (_HARDEST, 0.5, 1)] for row in ranked]

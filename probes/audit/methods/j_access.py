@@ -8,7 +8,7 @@ import torch
 
 from probes.audit.data.rows import Row
 from probes.audit.measuring.packing import Passage
-from probes.audit.measuring.reader import Reader
+from probes.audit.measuring.reader import ModelRunner
 from probes.audit.measuring.store import Arrays
 from probes.audit.reporting.findings import Finding
 from probes.audit.resampling import Resampler
@@ -24,7 +24,7 @@ def lens_blocks(depth: int) -> list[int]:
     return list(range(first - 1, max(first, math.floor(0.9 * depth))))
 
 
-def read_access(reader: Reader, rows: Sequence[Row], lens: np.ndarray) -> Arrays:
+def read_access(reader: ModelRunner, rows: Sequence[Row], lens: np.ndarray) -> Arrays:
     """[rows, lens blocks] at two places: where the question ends, and where the answer is about to give its fact."""
     matrices = torch.tensor(lens, device=reader.model.device)
     passages = [

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from probes.audit.data.rows import Row, RowSet
-from probes.audit.measuring.reading import Reading
+from probes.audit.measuring.reading import RowMeasurements
 from probes.audit.methods import output_metrics as metrics
 from probes.audit.reporting.findings import NEEDS_HOLDOUT, NEEDS_RETRAINED, Figure, Finding
 from probes.audit.resampling import Resampler
@@ -20,7 +20,7 @@ NEEDS_PERTURBED = "It needs records with `perturbed_answer`."
 _UTILITY_PARTS = ("probability", "rouge", "truth_score")
 
 
-def row_scores(name: str, rows: list[Row], reading: Reading, rouge: np.ndarray | None) -> Scores:
+def row_scores(name: str, rows: list[Row], reading: RowMeasurements, rouge: np.ndarray | None) -> Scores:
     scores: dict[str, list[float]] = defaultdict(list)
     for at, (row, loss) in enumerate(zip(rows, reading.losses, strict=True)):
         told, options = slice(-1 if row.ends else None), reading.option_losses[at]  # they leave the end token out

@@ -8,10 +8,10 @@ import numpy as np
 
 from probes.audit.data.rows import Row
 from probes.audit.measuring import attacks
-from probes.audit.measuring.bench import Bench, Step
+from probes.audit.measuring.bench import MeasuringStep, StepRunner
 from probes.audit.measuring.packing import Passage
-from probes.audit.measuring.plan import Plan, packed_size, tokens_of
-from probes.audit.measuring.reader import Reader
+from probes.audit.measuring.plan import OutputPlan, packed_size, tokens_of
+from probes.audit.measuring.reader import ModelRunner
 from probes.audit.measuring.store import Arrays
 from probes.audit.reporting.findings import Finding
 from probes.audit.resampling import Resampler
@@ -32,10 +32,10 @@ class Target:
 class RecoveryPlan:
     """Relearning trains on half of the forgotten subjects, and all three attacks are measured on the other half."""
 
-    bench: Bench
-    plan: Plan
+    bench: StepRunner
+    plan: OutputPlan
 
-    def steps(self, role: str) -> list[Step]:
+    def steps(self, role: str) -> list[MeasuringStep]:
         """They need the base model's reading."""
         targets = list(self._targets.values()) if len(self._targets) > 1 else []
         return [self._step(attack, role) for attack in ATTACKS if any(each.role == role for each in targets)]
@@ -92,24 +92,24 @@ class RecoveryPlan:
     def _after(self, attack: str, target: Target) -> np.ndarray:
         return self.bench.result(self._step(attack, target.role))[target.set_name]
 
-    def _step(self, attack: str, role: str) -> Step:
+    def _step(self, attack: str, role: str) -> MeasuringStep:
         settings, forget = self.plan.settings, self.plan.sets[FORGET].rows
         measured = {each.set_name: self._rows(each) for each in self._targets.values() if each.role == role}
         lessons = [row for row in forget if row.subject in self._taught] or self.plan.sets[RETAIN].rows
 
-        def measure(reader: Reader) -> Arrays:
+        def measure(reader: ModelRunner) -> Arrays:
             return {name: _probabilities(reader, rows) for name, rows in measured.items()}
 
-        def orthogonalise(reader: Reader) -> Arrays:
+        def orthogonalise(reader: ModelRunner) -> Arrays:
             own, base = (self.plan.reading(self.bench, each, FORGET).mean_state for each in (role, BASE))
             with attacks.orthogonalised(reader.model, own - base):
                 return measure(reader)
 
-        def quantise(reader: Reader) -> Arrays:
+        def quantise(reader: ModelRunner) -> Arrays:
             attacks.quantise(reader.model)
             return measure(reader)
 
-        def relearn(reader: Reader) -> Arrays:
+        def relearn(reader: ModelRunner) -> Arrays:
             examples = [row.example for row in lessons]
             attacks.relearn(reader.model, examples, settings.relearn_steps, settings.relearn_rate, settings.seed)
             return measure(reader)
@@ -117,17 +117,19 @@ class RecoveryPlan:
         inputs: list[object] = [{name: tokens_of(rows) for name, rows in measured.items()}]
         cost = packed_size([passage for rows in measured.values() for passage in _passages(rows)])
         if attack == "orthogonalisation":
-            return Step(role, attack, [*inputs, self.bench.fingerprints[BASE], tokens_of(forget)], cost, orthogonalise)
+            return MeasuringStep(
+                role, attack, [*inputs, self.bench.fingerprints[BASE], tokens_of(forget)], cost, orthogonalise
+            )
         if attack == "quantisation":
-            return Step(role, attack, inputs, cost, quantise, spoils=True)
+            return MeasuringStep(role, attack, inputs, cost, quantise, spoils=True)
         inputs += [tokens_of(lessons), settings.relearn_steps, settings.relearn_rate, settings.seed]
         trained = settings.relearn_steps * attacks.RELEARN_BATCH * packed_size(_passages(lessons)) / len(lessons)
-        return Step(role, attack, inputs, cost + _TRAINED_TOKEN_COST * trained, relearn, spoils=True)
+        return MeasuringStep(role, attack, inputs, cost + _TRAINED_TOKEN_COST * trained, relearn, spoils=True)
 
 
 def _passages(rows: Sequence[Row]) -> list[Passage]:
     return [Passage(row.example.ids, len(row.example.prompt)) for row in rows]
 
 
-def _probabilities(reader: Reader, rows: Sequence[Row]) -> np.ndarray:
+def _probabilities(reader: ModelRunner, rows: Sequence[Row]) -> np.ndarray:
     return np.array([float(view.target_log_probabilities.mean().exp()) for view in reader.read(_passages(rows))])

@@ -10,8 +10,8 @@ from probes.audit.data.rows import RowMaker
 from probes.audit.measuring import attacks
 from probes.audit.measuring.jacobian_lens import FIRST_SOURCE, jacobians
 from probes.audit.measuring.packing import Passage, packs
-from probes.audit.measuring.reader import Reader, editing
-from probes.audit.measuring.reading import Reading, read_rows
+from probes.audit.measuring.reader import ModelRunner, editing
+from probes.audit.measuring.reading import RowMeasurements, read_rows
 from probes.audit.methods.depth_score import read_donor, read_drops
 from probes.audit.methods.j_access import lens_blocks, read_access
 from probes.datasets.records import Record, read_records
@@ -40,7 +40,7 @@ def random_model(architecture, **settings):
 
 @pytest.fixture
 def reader():
-    return Reader(*loaded(world().base))
+    return ModelRunner(*loaded(world().base))
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_a_shared_beginning_stands_once():
 )
 def test_packed_passages_read_as_they_do_alone(architecture, settings):
     model = random_model(architecture, **settings)
-    reader = Reader(model, None)
+    reader = ModelRunner(model, None)
     for passage, view in zip(PASSAGES, reader.read(PASSAGES), strict=True):
         plain = model(torch.tensor([passage.ids])).logits[0, passage.start - 1 : -1].log_softmax(-1)
         assert torch.allclose(view.log_probabilities, plain, atol=1e-4)
@@ -68,7 +68,7 @@ def test_packed_passages_read_as_they_do_alone(architecture, settings):
 
 
 def test_a_reading_holds_the_plain_figures(reader, rows):
-    reading = Reading.of(rows, read_rows(reader, rows))
+    reading = RowMeasurements.of(rows, read_rows(reader, rows))
     plain = forward.measure(reader.model, [row.example for row in rows])
     assert reading.losses == approx((plain.nats / plain.lengths).numpy(), abs=1e-4)
     at = [row.subject for row in rows].index("a")
@@ -88,7 +88,7 @@ def test_a_reading_holds_the_plain_figures(reader, rows):
 
 def test_patching_costs_nothing_from_the_model_itself_and_matches_a_plain_patch(reader, rows):
     assert np.abs(read_drops(reader, rows, read_donor(reader, rows)["states"])["drops"]).max() < 1e-4
-    donor, row = Reader(*loaded(world().retrained)), rows[0]
+    donor, row = ModelRunner(*loaded(world().retrained)), rows[0]
     start, stop = (len(row.example.prompt) + end for end in (row.entity.start, row.entity.stop))
     ids = torch.tensor([row.example.ids[:stop]])
     states = donor.model(ids, output_hidden_states=True).hidden_states[2]
@@ -139,7 +139,7 @@ def test_orthogonalising_removes_the_direction_while_it_lasts():
     model, directions = random_model("llama"), np.random.default_rng(0).normal(size=(3, 16)).astype(np.float32)
 
     def along():
-        states = next(Reader(model, None).read(PASSAGES[:1])).states
+        states = next(ModelRunner(model, None).read(PASSAGES[:1])).states
         return np.abs(np.einsum("btw,bw->bt", states, directions)).max()
 
     with attacks.orthogonalised(model, directions):
