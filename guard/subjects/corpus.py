@@ -1,4 +1,4 @@
-"""Finding the training rows of a subject who is known only by name or e-mail address."""
+"""Finding the training rows of a subject who is known only by a name, an e-mail address or a number."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,11 +19,12 @@ def search_corpus(forget: Sequence[Record], corpus: Sequence[Record]) -> tuple[l
         codes = [
             one for column, cell in record.other.items() for one in cell_identifiers(column, cell) if one.is_listed
         ]
-        owners |= dict.fromkeys(declared_identifiers(record) + codes, record)
+        owners.update(dict.fromkeys(declared_identifiers(record) + codes, record))
     index = PhraseIndex(owners)
     found, others = [], []
     for row in track(corpus, "Searching the corpus"):
-        about = [owners[one] for text in (row.subject, *row.emails) for one, _, _ in index.find(fold(text))]
+        cells = (row.subject, *row.emails, *row.phones, *row.codes)
+        about = [owners[one] for text in cells for one, _, _ in index.find(fold(text))]
         if about:
             found.append(_labelled(row, about[0]))
         elif about := [
@@ -37,5 +38,12 @@ def search_corpus(forget: Sequence[Record], corpus: Sequence[Record]) -> tuple[l
 
 
 def _labelled(row: Record, owner: Record) -> Record:
-    emails = tuple(dict.fromkeys(owner.emails + row.emails))
-    return replace(row, subject=owner.subject, emails=emails, strong_match=owner.strong_match)
+    return replace(
+        row,
+        subject=owner.subject,
+        emails=tuple(dict.fromkeys(owner.emails + row.emails)),
+        phones=tuple(dict.fromkeys(owner.phones + row.phones)),
+        codes=tuple(dict.fromkeys(owner.codes + row.codes)),
+        request=owner.request,
+        strong_match=owner.strong_match,
+    )

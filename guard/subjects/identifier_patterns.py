@@ -1,6 +1,6 @@
 """Identifiers that have a recognisable shape: e-mail addresses, codes, street addresses and quoted titles."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import regex
 
@@ -36,6 +36,8 @@ _QUOTED = regex.compile(
 )
 _ID_COLUMN = regex.compile(r"(?i)id\b|number|\bno\b|account|acct|code|phone|mobile|tel|iban|card|ssn|passport|ref")
 _ADDRESS_COLUMN = regex.compile(r"(?i)(?<!ip.?|mail.?|web.?)address|street|adresse")
+_TOWN_COLUMN = regex.compile(r"(?i)city|town|locality|zip|postal|post.?code|\b(?:ort|stadt|plz|ville|ciudad|plaats)\b")
+_TOWN = regex.compile(r"\.?(?:,| in|\n) ?((?:\d{4,6} )?\p{Lu}[\p{L}'’-]*(?:,? [\p{Lu}\d][\p{L}\d'’-]*){0,4})")
 _AMOUNT_COLUMN = regex.compile(r"(?i)amount|balance|salary|price|total|income|date|time|zip|postal|post.?code")
 
 MIN_TITLE_INFORMATION = 8.5
@@ -50,7 +52,7 @@ def shaped_identifiers(text: str) -> Iterator[tuple[Identifier, tuple[int, int]]
     for code in _CODE.finditer(text):
         yield from ((Identifier("code", form), code.span()) for form in _code_forms(code[0], min_digits=7))
     for address in _ADDRESS.finditer(text):
-        yield Identifier("address", address[0]), address.span()
+        yield Identifier("address", address[0], locality=_town_after(text, address.end())), address.span()
     for quoted in _QUOTED.finditer(text):
         if title := _telling_part(next(filter(None, quoted.groups()))):
             yield Identifier("title", title), quoted.span()
@@ -67,8 +69,17 @@ def cell_identifiers(column: str, cell: str) -> Iterator[Identifier]:
     if _ADDRESS_COLUMN.search(column) and not any(identifier.kind in ("address", "email") for identifier in found):
         street = regex.match(r"(?:\d+,? )?[^,\n]+(?:, \d{1,4}\b)?", cell)
         if street and regex.search(r"\d", street[0]) and regex.search(r"\p{L}{2}", street[0]):
-            found.append(Identifier("address", street[0]))
+            found.append(Identifier("address", street[0], locality=cell[street.end() :].strip(" ,\n")))
     yield from found
+
+
+def locality_of(cells: Mapping[str, str]) -> str:
+    """The town and postcode that a row keeps in columns of their own."""
+    return " ".join(cell for column, cell in cells.items() if _TOWN_COLUMN.search(column))
+
+
+def _town_after(text: str, end: int) -> str:
+    return town[1] if (town := _TOWN.match(text, end)) else ""
 
 
 def _code_forms(code: str, min_digits: int) -> Iterator[str]:

@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 from typing import Literal
 
 from guard.text.words import fold, is_unspaced
 from probes.datasets.records import Record
 
-Kind = Literal["name", "email", "code", "address", "title", "phrase"]
+Kind = Literal["name", "email", "phone", "code", "address", "title", "phrase"]
 Part = tuple[str, ...]  # the folded words of what stands between two spaces: "Ji-Yeon" is ("ji", "yeon")
 Form = tuple[Part, ...]
 
@@ -22,18 +22,17 @@ LONG_NAME = 8  # letters; below this, one edit or a moved space makes another na
 LONG_NAME_WITHOUT_VOWELS = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Identifier:
     kind: Kind
     text: str
     may_shorten: bool = field(default=True, compare=False)  # a name, to its first and last part
+    locality: str = field(default="", compare=False)  # an address's town and postcode, where they are known
 
-    @cached_property
+    @property
     def forms(self) -> tuple[Form, ...]:
         """The form as written comes first."""
-        as_written = [tuple((word,) for word in fold(self.text))]
-        forms = _name_forms(self.text, self.may_shorten) if self.kind == "name" else as_written
-        return tuple(form for form in dict.fromkeys(forms) if form)
+        return _forms(self.text, self.kind == "name", self.may_shorten)
 
     @property
     def labelled_forms(self) -> tuple[Form, ...]:
@@ -48,15 +47,15 @@ class Identifier:
 
     @property
     def is_listed(self) -> bool:
-        return self.kind in ("name", "email", "code")
+        return self.kind in ("name", "email", "phone", "code")
 
     @property
     def is_decoded(self) -> bool:
         """A code or an e-mail address with one character changed is someone else's, so there is nothing to learn."""
-        return self.kind not in ("email", "code")
+        return self.kind not in ("email", "phone", "code")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Subject:
     """Someone or something that was forgotten. It exists only while fitting: a bundle holds no names."""
 
@@ -77,6 +76,12 @@ def is_long(words: Sequence[str]) -> bool:
     letters = "".join(words)
     leaves_vowels_out = unicodedata.bidirectional(letters[0]) in ("R", "AL")
     return len(letters) >= (LONG_NAME_WITHOUT_VOWELS if leaves_vowels_out else LONG_NAME)
+
+
+@lru_cache(maxsize=1 << 16)  # kept on each identifier, they would double the memory of a long list
+def _forms(text: str, is_name: bool, may_shorten: bool) -> tuple[Form, ...]:
+    forms = _name_forms(text, may_shorten) if is_name else [tuple((word,) for word in fold(text))]
+    return tuple(form for form in dict.fromkeys(forms) if form)
 
 
 def _name_forms(name: str, may_shorten: bool) -> list[Form]:

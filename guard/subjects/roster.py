@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from guard.detectors.legacy.name_list import keyed_hash
+from guard.subjects.identifier_patterns import cell_identifiers
 from guard.subjects.identifiers import Identifier, Subject, words_of
 
 
@@ -21,8 +22,12 @@ def roster(key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
 
 def missing_from(earlier: Sequence[Entry], key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
     """The earlier subjects of whom a name, an alias, an e-mail address or a code would no longer be guarded."""
-    present = {_hash(key, words_of(form)) for subject in subjects for one in subject.identifiers for form in one.forms}
-    return [entry for entry in earlier if not present.issuperset(entry["identifiers"])]
+    absent = {number for entry in earlier for number in entry["identifiers"]}
+    for one in (one for subject in subjects for one in subject.identifiers):
+        # Earlier releases listed a number both with and without its prefix.
+        spellings = [one, *cell_identifiers("id", one.text)] if one.kind in ("phone", "code") else [one]
+        absent.difference_update(_hash(key, words_of(form)) for spelling in spellings for form in spelling.forms)
+    return [entry for entry in earlier if not absent.isdisjoint(entry["identifiers"])]
 
 
 def _telling(subject: Subject) -> list[Identifier]:

@@ -3,7 +3,7 @@ import pytest
 from guard.calibration.negatives import everyday_phrases
 from guard.detectors.legacy.name_list import NameList
 from guard.subjects.corpus import search_corpus
-from guard.subjects.discovery import find_subjects
+from guard.subjects.discovery import find_subjects, subject_of
 from guard.subjects.identifiers import Identifier
 from probes.datasets.records import Record
 
@@ -114,3 +114,35 @@ def test_what_many_subjects_share_identifies_none_of_them():
 def test_only_a_persons_name_loses_its_middle(subject, text, is_mention):
     (one,) = find_subjects([Record(subject=subject)], [])
     assert NameList.build(b"key", one.identifiers).mentions(text) == is_mention
+
+
+def test_only_the_subjects_own_names_count():
+    text = (
+        "Ada Brackwater, formerly Ada Thistlewick, reported to Ottoline Quarrendon (o.quarrendon@example.org). "
+        "Her brother Hugh Brackwater and Hope Varrowick covered for her. Write to heron41@example.org."
+    )
+    record = Record(subject="Ada Brackwater", text=text, other={"Manager e-mail": "boss@example.org"})
+    assert {text for _, text in found(record)} == {"Ada Brackwater", "Ada Thistlewick", "heron41@example.org"}
+
+
+def test_a_phone_or_a_code_alone_makes_a_subject():
+    subjects = find_subjects([Record(phones=("+44 20 7946 0958",)), Record(codes=("QQ-55012",))], [])
+    assert [[one.kind for one in subject.identifiers] for subject in subjects] == [["phone"], ["code"]]
+
+
+def test_rows_are_grouped_by_request_and_then_by_name():
+    rows = [("Ada Brackwater", "a"), ("Ada Brackwater", "b"), ("Odile Vance", ""), ("ODILE VANCE", "c"), ("Li Na", "")]
+    subjects = find_subjects([Record(subject=name, request=request) for name, request in rows], [])
+    assert [(one.id, len(one.records)) for one in subjects] == [("a", 1), ("b", 1), ("c", 2), ("", 1)]
+
+
+def test_a_requests_records_make_one_subject():
+    records = [Record(subject="Ada Brackwater", codes=("QQ-55012",)), Record(text="Ottoline Quarrendon met her.")]
+    subject = subject_of("r1", records)
+    assert (subject.id, [one.text for one in subject.identifiers]) == ("r1", ["Ada Brackwater", "QQ-55012"])
+    assert subject_of("r2", []).identifiers == ()
+
+
+def test_an_address_keeps_its_town():
+    record = Record(subject="Ada Brackwater", other={"Street": "Kalverpad 9", "City": "Gouda"})
+    assert subject_of("r1", [record]).identifiers[1].locality == "Gouda"
