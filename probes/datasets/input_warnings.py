@@ -9,6 +9,8 @@ from probes.progress import warn
 _IN_A_NAME = {
     "a name has lost letters, or was saved in the wrong encoding": re.compile(
         r"\ufffd|\?[\w?]|^\S*\w\?(?:\s|$)|[ÃÂÄÅÐÑ][\x80-\xbf‰–œ™¡˜’]"
+        # Another alphabet, and Polish, Czech or Mac letters, when they are read as Windows-1252.
+        r"|[\xa1-\xff]{4}|[a-z][£¥¯³¹¿¡‡ˆ‹ŽŠŸ™][a-z]|£[a-z]{3}"
     ),
     "a name may be several people, or a row with another separator": re.compile(r"[;|\t]|\w[ ,]*\n\s*\w|,\S+@"),
     "a name is a spreadsheet's error or formula": re.compile(r"^(?:#[A-Z/0]+[!?]?$|=)"),

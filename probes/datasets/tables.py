@@ -14,7 +14,8 @@ from probes.datasets.files import decode, read_bytes, require_within_limit
 from probes.datasets.header_detection import HEADER_SEARCH_ROWS, WORDS_IN_A_LABEL, IsColumn, Line, TableRow
 from probes.errors import UserError, first_line
 
-DELIMITERS = ",;\t|"
+_DELIMITERS = "\t|;,"  # the least likely to be part of a column's name comes first
+_CELL = re.compile(r'"[^"]*"|[^\t|;,"]+')
 # Markdown fences, comment lines above JSON, and terminal colours. Their line breaks stay, so that line numbers hold.
 _WRAPPING = re.compile(r"\A\s*```\w*$|^```\s*\Z|\A(?:(?://|#).*\n)+(?=\s*[\[{])|\x1b\[[0-9;]*m", re.MULTILINE)
 # Some programs' "Excel export" is one of these under the name .xls.
@@ -94,15 +95,15 @@ def _unwrapped(place: str, value: Any, is_column: IsColumn) -> Any:
 def _delimited_rows(text: str, source: object, is_column: IsColumn) -> list[TableRow] | None:
     csv.field_size_limit(2**31 - 1)
     head = list(islice(re.finditer(r"(?m)^[^\S\n]*+\S.*", text), HEADER_SEARCH_ROWS))
-    readings = []
-    for delimiter in DELIMITERS:
-        grid = [next(csv.reader([line[0]], delimiter=delimiter, skipinitialspace=True)) for line in head]
-        if (index := header_detection.header_index(grid, is_column)) is not None:
-            readings.append(((sum(map(is_column, grid[index])), len(grid[index]), -index), delimiter, grid[:index]))
-    if not readings:
-        _refuse_unknown_table([line[0] for line in head], source)
+    delimiter = _delimiter([line[0] for line in head], is_column)
+    grid = [next(csv.reader([line[0]], delimiter=delimiter, skipinitialspace=True)) for line in head]
+    if (index := header_detection.header_index(grid, is_column)) is None:
+        # "Doe, Jane" and prose put a space after the comma; tables do not.
+        is_table = len(grid) > 1 and all(len(row) == len(grid[0]) > 1 for row in grid)
+        if is_table and f"{delimiter} " not in head[0][0] and all(len(c.split()) <= WORDS_IN_A_LABEL for c in grid[0]):
+            raise header_detection.no_header(f"{source}, line 1")
         return None
-    _, delimiter, above = max(readings, key=lambda reading: reading[0])
+    above = grid[:index]
     start = head[len(above)].start()
     line = 1 + text.count("\n", 0, start)
     if not (rows := header_detection.rows_under_header(_csv_lines(text[start:], delimiter, line, source), is_column)):
@@ -111,6 +112,16 @@ def _delimited_rows(text: str, source: object, is_column: IsColumn) -> list[Tabl
         (cells for cells in above if not cells[0].startswith("sep=")), f"{source}, line {line}"
     )
     return rows
+
+
+def _delimiter(lines: list[str], is_column: IsColumn) -> str:
+    """The sample is the known column names and what stands beside them, since other cells hold any punctuation."""
+    known = [[cell for cell in _CELL.finditer(line) if is_column(cell[0])] for line in lines]
+    cells = max(known, key=lambda cells: (len(cells), any(cell[0] != cell.string for cell in cells)), default=[])
+    sample = "".join([cell.string[max(0, cell.start() - 1) : cell.end() + 1] for cell in cells] or lines[:1])
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    return sniffer.sniff(re.sub("[\"']", "", sample[:1000]) + ",", _DELIMITERS).delimiter  # one column has none
 
 
 def _csv_lines(text: str, delimiter: str, start: int, source: object) -> Iterator[Line]:
@@ -123,16 +134,6 @@ def _csv_lines(text: str, delimiter: str, start: int, source: object) -> Iterato
             line = start + reader.line_num
     except csv.Error as error:
         raise UserError(f"{source}, line {line}: a quotation mark is unclosed or misplaced ({error}).") from None
-
-
-def _refuse_unknown_table(lines: list[str], source: object) -> None:
-    for delimiter in DELIMITERS:
-        rows = list(csv.reader(lines, delimiter=delimiter))
-        widths = {len(row) for row in rows}
-        # "Doe, Jane" and prose put a space after the comma; tables do not.
-        is_table = len(rows) > 1 and len(widths) == 1 and widths != {1} and f"{delimiter} " not in lines[0]
-        if is_table and all(len(cell.split()) <= WORDS_IN_A_LABEL for cell in rows[0]):
-            raise header_detection.no_header(f"{source}, line 1")
 
 
 def _parquet_rows(data: bytes, source: object) -> list[TableRow]:
