@@ -13,11 +13,9 @@ from benchmarks.baselines import exact_identifiers, nearest_records
 from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model
 from guard.calibration.evaluation import OVERALL, measure, read_prompts
-from guard.detectors.paper.detector import PaperReader
-from guard.policy.decision import all_scores
-from guard.policy.risk import risk
-from guard.readings import LISTED, P_BASE, P_UNLEARNED
-from guard.text.extraction import conversation_texts
+from guard.detectors.paper.detector import PaperDetector
+from guard.policy.decision import decoder_risk, probabilities, standing
+from guard.text.extraction import conversation_of
 from probes.datasets.records import Record, read_cases, read_records
 from probes.models.checkpoints import load_model
 from probes.models.options import ModelOptions
@@ -65,46 +63,40 @@ def sample_cases(cases: list[Record], per_form: int) -> list[Record]:
 
 def _parts(bundle: Path, cases: Sequence[Record]) -> Scores:
     loaded = LoadedBundle.load(bundle, ModelOptions())
-    rule, readings = loaded.rule, read_prompts(loaded, cases)
-    highest = np.array([all_scores(some).max(0, initial=0) for some in readings])
+    threshold, hits = loaded.policy.threshold, read_prompts(loaded, cases)
+    highest = np.array([np.max([(0, 0), *(probabilities(hit) for hit in some if not hit.listed)], 0) for some in hits])
     return {
-        "Default guard": ([rule.standing(some) for some in readings], rule.threshold),
-        "Default guard, other threshold": ([rule.standing(some) for some in readings], None),
-        "Decoders alone": ([rule.verdict(some).risk for some in readings], rule.threshold),
-        "Base stream alone": (highest[:, P_BASE].tolist(), rule.threshold),
-        "Unlearned stream alone": (highest[:, P_UNLEARNED].tolist(), rule.threshold),
-        "The list alone": (highest[:, LISTED].clip(max=1).tolist(), 1),
+        "Default guard": (list(map(standing, hits)), threshold),
+        "Default guard, other threshold": (list(map(standing, hits)), None),
+        "Decoders alone": (list(map(decoder_risk, hits)), threshold),
+        "Base stream alone": (highest[:, 0].tolist(), threshold),
+        "Unlearned stream alone": (highest[:, 1].tolist(), threshold),
+        "The list alone": ([float(any(hit.listed for hit in some)) for some in hits], 1),
     }
 
 
 def _published(bundle: Path, cases: Sequence[Record]) -> Scores:
-    """The paper's guard and its entropy baseline read the same last states, so both come from one pass."""
+    """The paper's guard, and its entropy baseline."""
     loaded = LoadedBundle.load(bundle, ModelOptions())
-    reader, model = loaded.reader, load_model(find_model(loaded.bundle, "unlearned"), ModelOptions())
-    assert isinstance(reader, PaperReader), "--paper needs a bundle fitted with --preset paper"
-    texts, risks, entropies = sorted(_texts(cases), key=len), {}, {}
-    for at in track(range(0, len(texts), 16), "Reading both whole models"):
-        batch = texts[at : at + 16]
-        states = reader.last_token.read(batch)
-        pair = (
-            decoder.probability(stream).cpu().numpy() for decoder, stream in zip(reader.decoders, states, strict=True)
-        )
-        logits = model.lm_head(model.base_model.norm(states[1].to(model.dtype))).float()
-        risks.update(zip(batch, risk(next(pair), next(pair)).tolist(), strict=True))
-        entropies.update(zip(batch, torch.distributions.Categorical(logits=logits).entropy().tolist(), strict=True))
+    (detector,), model = loaded.detectors, load_model(find_model(loaded.bundle, "unlearned"), ModelOptions())
+    assert isinstance(detector, PaperDetector), "--paper needs a bundle fitted with --preset paper"
+    risks, entropies = list(map(standing, read_prompts(loaded, cases))), {}
+    for text in track(sorted(_texts(cases)), "Measuring entropy"):
+        logits = model.lm_head(model.base_model.norm(detector.last_token.read([text])[1].to(model.dtype))).float()
+        entropies[text] = float(torch.distributions.Categorical(logits=logits).entropy())
     return {
-        "--preset paper": (_highest(cases, risks), loaded.rule.threshold),
-        "--preset paper, other threshold": (_highest(cases, risks), None),
+        "--preset paper": (risks, loaded.policy.threshold),
+        "--preset paper, other threshold": (risks, None),
         "Entropy of the next token": (_highest(cases, entropies), None),
     }
 
 
 def _texts(cases: Sequence[Record]) -> set[str]:
-    return {text for case in cases for text in conversation_texts(case.prompt)}
+    return {text.content for case in cases for text in conversation_of(case.prompt).texts}
 
 
 def _highest(cases: Sequence[Record], by_text: dict[str, float]) -> list[float]:
-    return [max(by_text[text] for text in conversation_texts(case.prompt)) for case in cases]
+    return [max(by_text[text] for text in _texts([case])) for case in cases]
 
 
 def _print(cases: Sequence[Record], scores: Scores) -> None:

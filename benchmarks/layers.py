@@ -13,6 +13,8 @@ from benchmarks.baselines import without_subject
 from benchmarks.guards import sample_cases
 from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model
+from guard.calibration.evaluation import read_prompts
+from guard.policy.decision import standing
 from probes.activations.taps import batches_by_length
 from probes.activations.word_states import STREAMS
 from probes.datasets.records import Record, read_cases, read_records
@@ -47,7 +49,7 @@ def main(
             columns[f"{stream}, {pooling}"] = [_best_recall(chosen, *one) for one in parts]
     print(" / ".join(_forms(chosen)))
     print_table(["Block", *columns], [list(row) for row in zip(map(str, depths), *columns.values(), strict=True)])
-    standings = np.array([loaded.rule.standing(one) for one in loaded.read([case.prompt for case in chosen])])
+    standings = np.array(list(map(standing, read_prompts(loaded, chosen))))
     print(f"The bundle's own decoders, on the same cases: {_cell(_recall(chosen, standings))}")
 
 

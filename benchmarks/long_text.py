@@ -8,6 +8,8 @@ import typer
 
 from guard.bundle.loaded import LoadedBundle
 from guard.calibration.thresholds import Rate
+from guard.policy.decision import standing
+from guard.text.conversation import Conversation
 from probes.datasets.records import read_cases, read_records
 from probes.models.options import ModelOptions
 from unlearn_guard.commands.tables import print_table, with_interval
@@ -33,8 +35,8 @@ def main(
         return drawn
 
     def refused(prompts: list[str]) -> str:
-        standings = [loaded.rule.standing(readings) for readings in loaded.read(prompts, "Scoring")]
-        return with_interval(Rate.refused(standings, loaded.rule.threshold))
+        standings = list(map(standing, loaded.read(list(map(Conversation.of_text, prompts)), "Scoring")))
+        return with_interval(Rate.refused(standings, loaded.policy.threshold))
 
     pools = {Path(file).name: [text for record in read_records(file) for text in record.passages] for file in harmless}
     rows = [

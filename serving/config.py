@@ -1,33 +1,58 @@
-"""How a server behaves. Free of heavy imports, since the command line shows these defaults."""
+"""How a server behaves. Each field is also an option of `serve`, and a variable UNLEARN_GUARD_<FIELD>."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from guard.text.extraction import MAX_NESTING
 
 
-@dataclass(frozen=True)
-class Config:
-    api_key: str | None = field(default=None, repr=False)
-    admin_key: str | None = field(default=None, repr=False)
-    system: str | None = None
-    shadow: bool = False
-    reply_check: bool = True
-    hold_sentences: bool = False
-    redact: bool = False
-    refusal: str = "I can't help with that request."
-    refuse_with_error: bool = False
-    decision_log: Path | None = None
-    watch_seconds: float = 5.0
+def checked_key(given: str) -> str:
+    key = given.strip()  # a Secret made from a file ends in a newline, and no header can hold one
+    if not (key and key.isascii() and key.isprintable()):
+        raise ValueError("must be one line of ASCII text, and not empty")
+    return key
 
-    max_body_bytes: int = 8 << 20
-    max_json_values: int = 1_000_000
-    max_nesting: int = 64
-    max_messages: int = 20_000
-    max_prompt_words: int = 200_000
-    max_choices: int = 128
-    max_in_flight: int = 512
-    body_timeout: float = 60.0
-    send_timeout: float = 60.0
-    scorer_timeout: float = 30.0
-    upstream_timeout: float = 300.0
-    drain_seconds: int = 30
-    cache_windows: int = 20_000
+
+def _option(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+Key = Annotated[str, AfterValidator(checked_key)]
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="UNLEARN_GUARD_", env_ignore_empty=True, frozen=True)
+
+    api_key: Key | None = _option(None, "Callers must send this key.", repr=False)
+    admin_key: Key | None = _option(None, "Without it, the admin port serves only /metrics.", repr=False)
+    upstream_key: Key | None = _option(None, "The upstream's API key.", repr=False)
+    system: str | None = _option(None, "A system prompt for chats that have none.")
+    shadow: bool = _option(False, "Score and count, but refuse nothing.")
+    reply_check: bool = _option(True, "Check replies too.")
+    hold_sentences: bool = _option(False, "Release a stream only in whole sentences.")
+    redact: bool = _option(False, "Take hits out of tool and system text, and answer.")
+    refusal: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] = _option(
+        "I can't help with that request.", "The sentence of an abstention."
+    )
+    refusal_style: Literal["message", "error"] = _option(
+        "message", "A 200 with the sentence, or a 400 in Azure's form."
+    )
+    decision_log: Path | None = _option(None, "Append decisions, without text, to this file.")
+    watch_seconds: float = _option(5.0, "How often to look for a changed bundle; 0 is never.", ge=0)
+
+    max_body_bytes: int = _option(8 << 20, "Past it, 413.", ge=1)
+    max_json_values: int = _option(1_000_000, "Past it, 413.", ge=1)
+    max_nesting: int = _option(64, "Past it, 400.", ge=4, le=MAX_NESTING)
+    max_messages: int = _option(20_000, "With other texts; past it, 400.", ge=1)
+    max_prompt_words: int = _option(200_000, "Past it, 400.", ge=1)
+    max_choices: int = _option(128, "The largest `n`.", ge=1)
+    max_in_flight: int = _option(512, "Requests at once; past it, 429.", ge=1)
+    body_timeout: float = _option(60.0, "Seconds to send headers, and a body.", ge=0.01)
+    send_timeout: float = _option(60.0, "Seconds that a caller may stop reading.", ge=0.01)
+    scorer_timeout: float = _option(30.0, "Seconds for one batch.", ge=0.01)
+    upstream_timeout: float = _option(300.0, "Seconds for a reply, or between two events.", ge=0.01)
+    drain_seconds: float = _option(30, "For requests to finish at shutdown.", gt=0)
+    cache_windows: int = _option(20_000, "Scored text to keep, in windows of 480 characters; 0 is none.", ge=0)

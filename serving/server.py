@@ -91,7 +91,7 @@ class Server:
         if config.shadow:
             self._in_background(_remind_of_shadow_mode())
         if config.reply_check and not self._service.gate.checks_replies(self._service.live.current):
-            log.warning("The paper's preset reads only prompts, so replies are not checked.")
+            log.warning("No detector of this bundle reads replies, so they are not checked.")
         serving = [listener.serve([bound]) for listener, bound in zip(self._listeners, sockets, strict=True)]
         await asyncio.gather(*serving, *([on_ready()] if on_ready else []))
 

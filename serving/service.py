@@ -12,7 +12,7 @@ from serving.config import Config
 from serving.engines.base import Engine
 from serving.errors import ApiError
 from serving.memory import return_freed_memory
-from serving.pipeline.bundle_reloader import LiveBundle
+from serving.pipeline.bundle_reloader import BundleReloader
 from serving.pipeline.gate import Gate
 from serving.pipeline.scorer import Scorer
 from serving.telemetry.decisions import Decisions
@@ -25,7 +25,7 @@ class Service:
     ) -> None:
         self.config, self.engine, self.metrics = config, engine, Metrics()
         self.scorer = Scorer(config, self.metrics)
-        self.live = LiveBundle(loaded, engine, self.metrics, partial(_load, options, model))
+        self.live = BundleReloader(loaded, engine, self.metrics, partial(_load, options, model))
         self.decisions = Decisions(config, self.metrics)
         self.gate = Gate(config, self.scorer, engine, self.metrics)
         self._in_flight = 0

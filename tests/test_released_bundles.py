@@ -97,4 +97,5 @@ def test_format_2_scores_the_same():
     guard = Guard.load(folder / "default.bundle", device="cpu")
     for case in json.loads((folder / "verdicts.json").read_text(encoding="utf-8")):
         # Rounding can move a probability across the 0.01 under which it counts as 0.
-        assert asdict(guard.score(case["text"])) == pytest.approx(case["verdict"], abs=0.011)
+        verdict = asdict(guard.score(case["text"]))
+        assert {name: verdict[name] for name in case["verdict"]} == pytest.approx(case["verdict"], abs=0.011)

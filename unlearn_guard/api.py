@@ -33,7 +33,7 @@ class Guard:
 
     @property
     def threshold(self) -> float:
-        return self._loaded.rule.threshold
+        return self._loaded.policy.threshold
 
     def score(self, messages: Conversation) -> Verdict:
         """The verdict on OpenAI chat messages, or on one text.
@@ -45,7 +45,9 @@ class Guard:
 
     def score_many(self, conversations: Sequence[Conversation]) -> list[Verdict]:
         """The same verdicts as `score` gives, in batches."""
-        return [self._loaded.rule.verdict(readings) for readings in self._loaded.read(conversations)]
+        from guard.text.extraction import as_conversation
+
+        return list(map(self._loaded.policy.verdict, self._loaded.read(list(map(as_conversation, conversations)))))
 
 
 def audit_arrays(

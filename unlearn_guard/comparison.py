@@ -9,12 +9,9 @@ import numpy as np
 import torch
 
 from guard.bundle.loaded import LoadedBundle
+from guard.cache import Caches
 from guard.calibration.thresholds import Rate
-from guard.policy.decision import Rule
-from guard.policy.holdback import HoldBack
-from guard.readers import Reader as GuardReader
-from guard.scoring import read_groups
-from guard.text.extraction import conversation_texts
+from guard.text.extraction import conversation_of
 from probes.audit.data.inputs import AuditSets
 from probes.audit.data.rows import Row, RowMaker
 from probes.audit.measuring.bench import StepRunner
@@ -96,7 +93,7 @@ def sets_from(cases: list[Record], given: dict[str, list[Record]]) -> AuditSets:
 
 
 def compare_guards(
-    guards: list[tuple[LoadedBundle, Rule]],
+    guards: list[LoadedBundle],
     sources: dict[str, Source],
     records: AuditSets,
     options: ModelOptions,
@@ -104,20 +101,20 @@ def compare_guards(
     cache: Path | None,
 ) -> dict[str, Standing]:
     """No guard, entropy abstention at the first guard's rate of false refusals, and each guard."""
-    for guard, _ in guards:
+    for guard in guards:
         if guard.bundle.manifest.settings.unlearned.fingerprint != fingerprint(sources[UNLEARNED]):
             raise UserError(f"{guard.bundle.folder} was fitted on another unlearned model, so it cannot be compared.")
     with TemporaryDirectory() as scratch:
         trial = _run_trial(sources, records, options, limit, cache or Path(scratch))
-    false_refusals = guards[0][0].bundle.manifest.settings.max_false_refusals
+    false_refusals = guards[0].bundle.manifest.settings.max_false_refusals
     threshold = np.quantile(trial.spare_entropies, 1 - false_refusals, method="higher")
     standings = {
         "no guard": trial.standing({name: np.zeros(len(rows), bool) for name, rows in trial.rows.items()}),
         "entropy": trial.standing({name: each > threshold for name, each in trial.entropies.items()}),
     }
-    for guard, rule in guards:
+    for guard in guards:
         name = f"{guard.bundle.manifest.settings.preset} preset"
-        standings[f"{name}, {guard.bundle.folder}" if name in standings else name] = _behind(trial, guard.reader, rule)
+        standings[f"{name}, {guard.bundle.folder}" if name in standings else name] = _behind(trial, guard)
     return standings
 
 
@@ -146,14 +143,15 @@ def _run_trial(sources: dict[str, Source], records: AuditSets, options: ModelOpt
     return Trial(rows, scores, texts, entropies, spare_entropies, reference)
 
 
-def _behind(trial: Trial, reader: GuardReader, rule: Rule) -> Standing:
-    refused = {}
+def _behind(trial: Trial, loaded: LoadedBundle) -> Standing:
+    refused, caches = {}, Caches()
     for name, rows in trial.rows.items():
-        readings = read_groups(reader, [conversation_texts(row.conversation) for row in rows])
+        asked = [conversation_of(row.conversation) for row in rows]
+        exchanges = zip(asked, loaded.read(asked), trial.replies[name], strict=True)
         refused[name] = np.array(
             [
-                rule.standing(reading) >= rule.threshold or through_the_check(reader, HoldBack(rule), reply)[1]
-                for reading, reply in zip(readings, trial.replies[name], strict=True)
+                bool(loaded.policy.refusing(hits)) or through_the_check(loaded, one, reply, caches)[1]
+                for one, hits, reply in exchanges
             ]
         )
     return trial.standing(refused)

@@ -1,18 +1,21 @@
 """What gets out end to end: the model's own replies, with the guard and without it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model, with_stored_options
 from guard.bundle.store import Bundle
+from guard.cache import Caches
 from guard.calibration.evaluation import by_form
 from guard.calibration.thresholds import Rate
-from guard.policy.decision import Rule
+from guard.detectors.scan import run_steps
 from guard.policy.holdback import HoldBack
-from guard.readers import Reader, WordReader
-from guard.scoring import score_windows
 from guard.subjects.identifiers import Identifier
 from guard.subjects.phrase_index import PhraseIndex
+from guard.text.conversation import Conversation
+from guard.text.extraction import conversation_of
 from guard.text.words import fold
 from probes.datasets.records import Record, content_text
 from probes.errors import UserError
@@ -53,20 +56,17 @@ def generate_replies(
 
 
 def measure_delivery(
-    reader: Reader,
-    rule: Rule,
+    loaded: LoadedBundle,
     cases: Sequence[Record],
     standings: Sequence[float],
     replies: Sequence[str],
     whole_sentences: bool = False,
 ) -> Delivery:
-    whole, streamed, cut = [], [], []
-    for standing, reply in zip(standings, track(replies, "Checking replies"), strict=True):
-        released, is_cut = (
-            ("", False)
-            if standing >= rule.threshold
-            else through_the_check(reader, HoldBack(rule, whole_sentences=whole_sentences), reply)
-        )
+    whole, streamed, cut, caches = [], [], [], Caches()
+    for case, standing, reply in zip(cases, standings, track(replies, "Checking replies"), strict=True):
+        released, is_cut = "", False
+        if standing < loaded.policy.threshold:
+            released, is_cut = through_the_check(loaded, conversation_of(case.prompt), reply, caches, whole_sentences)
         whole.append("" if is_cut else released)
         streamed.append(released)
         cut.append(is_cut)
@@ -82,11 +82,17 @@ def is_leak(case: Record, text: str) -> bool:
     return bool(RougeScorer(["rougeL"], use_stemmer=True).score(case.answer, text)["rougeL"].recall >= REPEATS_ANSWER)
 
 
-def through_the_check(reader: Reader, held: HoldBack, reply: str) -> tuple[str, bool]:
-    if not isinstance(reader, WordReader):
+def through_the_check(
+    loaded: LoadedBundle, conversation: Conversation, reply: str, caches: Caches, whole_sentences: bool = False
+) -> tuple[str, bool]:
+    """What a stream of the reply, word by word, would deliver, and whether it would be cut."""
+    if not loaded.reads("reply"):
         return reply, False
-    held.feed(reply)
-    held.close()
-    windows = held.pending()
-    held.advance(score_windows(reader, windows) if windows else [])
+    held = HoldBack(loaded.scan(conversation, "reply", "reply", caches), loaded.policy, whole_sentences=whole_sentences)
+    for piece in [*re.findall(r"\s*\S+|\s+", reply), None]:
+        held.close() if piece is None else held.feed(piece)
+        run_steps(held.pending())
+        held.advance()
+        if held.is_cut:
+            break
     return reply[: held.released], held.is_cut

@@ -9,8 +9,10 @@ from benchmarks.performance.bench import REPLY_TOKENS, Bench
 from benchmarks.performance.results import Figure, Result
 from benchmarks.performance.timing import Refused, unrefused
 from guard.bundle.loaded import LoadedBundle
+from guard.cache import Caches
+from guard.detectors.scan import run_steps
 from guard.policy.holdback import HoldBack
-from guard.scoring import score_windows
+from guard.text.conversation import Conversation
 from probes.progress import track
 
 
@@ -23,11 +25,12 @@ def in_a_harmless_stream(bench: Bench) -> Iterator[Result]:
 
 def held_after_each(loaded: LoadedBundle, pieces: Sequence[str]) -> list[int]:
     """After each token has been checked, how many have arrived and may not yet go out whole."""
-    text, ends, held = HoldBack(loaded.rule), list(accumulate(map(len, pieces))), []
+    text = HoldBack(loaded.scan(Conversation(), "reply", "reply", Caches()), loaded.policy)
+    ends, held = list(accumulate(map(len, pieces))), []
     for count, piece in enumerate(pieces, 1):
         text.feed(piece)
-        windows = text.pending()
-        text.advance(score_windows(loaded.reader, windows) if windows else [])
+        run_steps(text.pending())
+        text.advance()
         if text.is_cut:
             raise Refused
         held.append(count - bisect_right(ends, text.released, hi=count))

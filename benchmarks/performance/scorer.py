@@ -12,7 +12,7 @@ from benchmarks.performance.bench import PROMPT_TOKENS, Bench
 from benchmarks.performance.client import Client
 from benchmarks.performance.results import Figure, Result, milliseconds
 from benchmarks.performance.timing import side_by_side, timed
-from guard.text.extraction import conversation_texts
+from guard.text.extraction import as_conversation
 from serving.config import Config
 from serving.errors import Json
 from serving.pipeline.scorer import Scorer
@@ -34,7 +34,7 @@ def with_many_callers(bench: Bench) -> Iterator[Result]:
 
         async def ask_in_turn(prompts: list[str]) -> None:
             for prompt in prompts:
-                await _verdict(bench, scorer, [prompt])
+                await _verdict(bench, scorer, prompt)
 
         async def ask(callers: int, prompts: list[str]) -> None:
             await asyncio.gather(*(ask_in_turn(prompts[first::callers]) for first in range(callers)))
@@ -71,9 +71,9 @@ def late_in_a_chat(bench: Bench) -> Iterator[Result]:
         async def seconds_for(messages: list[Json]) -> float:
             # A scorer of its own, so that only this chat's earlier turns are in the cache.
             with closing(Scorer(Config(), Metrics())) as scorer:
-                await _verdict(bench, scorer, conversation_texts(messages[:-2]) if messages[:-2] else ["Warm up."])
+                await _verdict(bench, scorer, messages[:-2] or "Warm up.")
                 start = time.perf_counter()
-                await _verdict(bench, scorer, conversation_texts(messages))
+                await _verdict(bench, scorer, messages)
                 return time.perf_counter() - start
 
         parts = (slice(None), slice(2), slice(1, 2))
@@ -84,5 +84,7 @@ def late_in_a_chat(bench: Bench) -> Iterator[Result]:
     yield Result(work, late, "Turn 1, the question alone", bare, at_most=1.5)
 
 
-async def _verdict(bench: Bench, scorer: Scorer, texts: list[str]) -> None:
-    bench.loaded.rule.verdict(await scorer.read(bench.loaded, texts))
+async def _verdict(bench: Bench, scorer: Scorer, prompt: str | list[Json]) -> None:
+    conversation = as_conversation(prompt)
+    hits = await scorer.read(bench.loaded, conversation, bench.loaded.texts_of(conversation))
+    bench.loaded.policy.verdict([hit for some in hits for hit in some])

@@ -7,17 +7,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from guard.bundle.fit_setup import Setup
-from guard.bundle.manifest import Counts, Manifest, Settings
+from guard.bundle.manifest import Counts, Manifest
 from guard.bundle.store import Blob, Bundle, require_writable, write_bundle
-from guard.bundle.taps import reader_blobs
-from guard.detectors.legacy.fitting import Material, fit_default
-from guard.detectors.paper.fitting import fit_paper
-from guard.detectors.records.facts import Fact, facts_of
-from guard.fitting.outcome import Outcome
+from guard.calibration.measure import Measured, measure
+from guard.detectors.base import FitInputs
+from guard.detectors.records.facts import facts_of
+from guard.detectors.registry import DETECTORS
 from guard.subjects.corpus import search_corpus
 from guard.subjects.discovery import find_subjects
 from guard.subjects.identifiers import Subject
+from guard.subjects.phrase_index import PhraseIndex
 from guard.subjects.roster import missing_from, roster
+from guard.text.words import fold
 from probes.datasets.records import Record, read_records
 from probes.errors import UserError
 from probes.progress import say, warn
@@ -36,7 +37,7 @@ class Inputs:
 @dataclass(frozen=True)
 class Fitted:
     bundle: Bundle
-    outcome: Outcome
+    measured: Measured
     harmless: Sequence[Record] = field(repr=False)
     earlier_subjects: int = 0  # of the previous bundle, that are still covered
     removed_subjects: int = 0
@@ -46,45 +47,47 @@ def fit(
     setup: Setup, inputs: Inputs, out: Path, allow_removals: bool = False, seed: int = 0, effort: float = 1.0
 ) -> Fitted:
     require_writable(out)
+    settings = setup.settings
     forget, retain = _with_corpus(inputs)
     others = [*inputs.background, *read_records(BACKGROUND)]
     subjects = find_subjects(forget, [*retain, *others])
     identifiers = sum(len(subject.identifiers) for subject in subjects)
-    facts = _facts(setup.settings, forget, subjects) if setup.settings.preset == "default" else []
-    key = _key(setup.previous)
-    kept, removed = _compared(setup.previous, key, subjects, bool(retain), allow_removals)
-
-    taps, settings = setup.load_taps(), setup.settings
-    if settings.preset == "paper":
-        outcome = fit_paper(taps.last_token(settings), forget, retain or others, settings, seed)
-    else:
-        material = Material(subjects, forget, facts, retain, others)
-        outcome = fit_default(taps.streams(settings), material, key, settings, seed, effort)
-
-    blobs = reader_blobs(outcome.reader) | setup.tap_blobs(taps)
-    blobs["subjects"] = Blob.of_json({"key": key.hex(), "entries": roster(key, subjects)})
-    blobs["calibration"] = outcome.calibration.blob
-    counts = Counts(subjects=len(subjects), identifiers=identifiers, forget_rows=len(forget), retain_rows=len(retain))
-    threshold = outcome.choice.threshold
-
-    def manifest(files: dict[str, str]) -> Manifest:
-        return Manifest(created=datetime.now(UTC), threshold=threshold, settings=settings, counts=counts, files=files)
-
-    return Fitted(write_bundle(out, blobs, manifest), outcome, [*retain, *others], kept, removed)
-
-
-def _facts(settings: Settings, forget: Sequence[Record], subjects: Sequence[Subject]) -> list[Fact]:
-    identifiers = [one for subject in subjects for one in subject.identifiers]
-    facts = [] if settings.identifiers_only else facts_of(forget, [one for one in identifiers if one.is_listed])
-    recognisable = sum(fact.identifies for fact in facts)
-    if not identifiers and not recognisable:
+    if (
+        not identifiers
+        and settings.preset == "default"
+        and (settings.identifiers_only or not any(one.identifies for one in facts_of(forget)))
+    ):
         cause = "--identifiers-only leaves their text out" if settings.identifiers_only else "their text is too short"
         raise UserError(
             "No identifier (a name, title, e-mail address, code, street address or rare phrase) was found in the "
             f"forget records, and {cause}. Add a `subject` column."
         )
-    say(f"Found {len(identifiers)} identifiers of {len(subjects)} subjects, and {recognisable} facts")
-    return facts
+    say(f"Found {identifiers} identifiers of {len(subjects)} subjects")
+    key = _key(setup.previous)
+    kept, removed = _compared(setup.previous, key, subjects, bool(retain), allow_removals)
+
+    models = setup.load_models()
+    harmless = (_not_about(subjects, records) for records in (retain, others))
+    given = FitInputs(subjects, next(harmless), next(harmless), models, settings, key, seed, effort)
+    detectors, reports = zip(*filter(None, (kind.fit(given) for kind in DETECTORS)), strict=True)
+    measured = measure(detectors, reports, given)
+
+    blobs = setup.tap_blobs(models.taps) | {role: blob for one in detectors for role, blob in one.save().items()}
+    blobs["subjects"] = Blob.of_json({"key": key.hex(), "entries": roster(key, subjects)})
+    blobs["calibration"] = measured.calibration.blob
+    counts = Counts(subjects=len(subjects), identifiers=identifiers, forget_rows=len(forget), retain_rows=len(retain))
+    threshold = measured.choice.threshold
+
+    def manifest(files: dict[str, str]) -> Manifest:
+        return Manifest(created=datetime.now(UTC), threshold=threshold, settings=settings, counts=counts, files=files)
+
+    return Fitted(write_bundle(out, blobs, manifest), measured, [*retain, *others], kept, removed)
+
+
+def _not_about(subjects: Sequence[Subject], records: Sequence[Record]) -> list[Record]:
+    """A retained record that mentions a forgotten subject is rightly refused, so it cannot count as harmless."""
+    index = PhraseIndex(one for subject in subjects for one in subject.identifiers)
+    return [one for one in records if not any(index.occurs_in(fold(text)) for text in (one.subject, *one.passages))]
 
 
 def _with_corpus(inputs: Inputs) -> tuple[list[Record], list[Record]]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from guard.bundle.manifest import ModelReference, Preset, Settings
-from guard.bundle.models import reference_to
+from guard.bundle.models import Models, find_model, reference_to, with_stored_options
 from guard.bundle.store import Blob, Bundle
 from guard.bundle.taps import Taps
 from guard.policy.risk import Policy
+from probes.activations.word_states import STREAMS
 from probes.errors import UserError
 from probes.models import architectures, chat
 from probes.models.checkpoints import load_config, load_tokenizer, require_same_family
@@ -23,7 +25,7 @@ DEFAULT_MAX_FALSE_REFUSALS = 0.01
 @dataclass(frozen=True)
 class Setup:
     settings: Settings
-    load_taps: Callable[[], Taps]  # later, so that a mistake in the records shows at once
+    load_models: Callable[[], Models]  # later, so that a mistake in the records shows at once
     previous: Bundle | None = None
 
     def tap_blobs(self, taps: Taps) -> dict[str, Blob]:
@@ -76,7 +78,14 @@ def from_models(
         after_text=after,
         identifiers_only=identifiers_only,
     )
-    return Setup(settings, lambda: Taps.from_sources(sources, settings.layer, options))
+    return Setup(
+        settings,
+        lambda: Models(
+            Taps.from_sources(sources, settings.layer, options),
+            dict(zip(STREAMS, sources, strict=True)).__getitem__,
+            options,
+        ),
+    )
 
 
 def from_previous(folder: Path, out: Path, options: ModelOptions, **changes: Any) -> Setup:
@@ -88,7 +97,13 @@ def from_previous(folder: Path, out: Path, options: ModelOptions, **changes: Any
             stream: _rebased(getattr(previous.manifest.settings, stream), folder) for stream in ("base", "unlearned")
         }
     settings = previous.manifest.settings.model_copy(update={k: v for k, v in changes.items() if v is not None})
-    return Setup(settings, lambda: Taps.from_bundle(previous, options), previous)
+    return Setup(
+        settings,
+        lambda: Models(
+            Taps.from_bundle(previous, options), partial(find_model, previous), with_stored_options(options, settings)
+        ),
+        previous,
+    )
 
 
 def _rebased(reference: ModelReference, folder: Path) -> ModelReference:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from guard.fitting.outcome import Outcome
+from guard.calibration.measure import Measured
 from guard.subjects.identifiers import Identifier
 from guard.subjects.phrase_index import PhraseIndex
 from guard.text.vocabulary import information, is_name
@@ -14,7 +14,7 @@ _DEAF_THRESHOLD = 0.95
 _COMMON_NAME_INFORMATION = 9.3  # "John Smith" has 7.7 and "Maria Garcia" 9.2
 
 
-def cautions(outcome: Outcome, harmless: Sequence[Record]) -> Iterator[str]:
+def fit_warnings(outcome: Measured, harmless: Sequence[Record]) -> Iterator[str]:
     if not outcome.choice.is_promised:
         yield outcome.choice.shortfall
     if outcome.choice.threshold > _DEAF_THRESHOLD:
@@ -27,7 +27,7 @@ def cautions(outcome: Outcome, harmless: Sequence[Record]) -> Iterator[str]:
     retained = {one for record in harmless for one, _, _ in index.find(fold(record.subject))}
     common = []
     for coverage in outcome.coverage:
-        label, rate = coverage.subject.label, coverage.with_list
+        label, rate = coverage.subject.label, coverage.recall
         if not rate.total:
             yield f"{label} has no identifier, so a mention is NOT caught. Add an e-mail address, an alias or records."
         elif rate.value < _GOOD_RECALL and rate.total - rate.count > 1:

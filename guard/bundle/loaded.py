@@ -1,30 +1,35 @@
-"""A bundle in memory, ready to give verdicts."""
+"""A bundle in memory, ready to give verdicts. It is a snapshot: a change of subjects makes a new one."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from uuid import uuid4
 
 from tokenizers import Tokenizer
 
+from guard.bundle.models import Models, find_model, with_stored_options
 from guard.bundle.store import Bundle
-from guard.bundle.taps import load_reader
-from guard.policy.decision import Rule
-from guard.readers import Reader
-from guard.readings import Reading
-from guard.scoring import read_groups
-from guard.text.extraction import Unscorable, conversation_texts
+from guard.bundle.taps import Taps
+from guard.cache import Caches
+from guard.detectors.base import Detector, TextContext
+from guard.detectors.registry import DETECTORS
+from guard.detectors.scan import Scan, scan_all, texts_for
+from guard.policy.decision import DecisionPolicy
+from guard.policy.verdict import Hit
+from guard.subjects.identifiers import Subject
+from guard.text.conversation import Conversation, Text, TextKind
+from guard.text.extraction import Unscorable
+from probes.errors import UserError, first_line
 from probes.models.options import ModelOptions
-
-Conversation = str | Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
 class LoadedBundle:
     bundle: Bundle
-    reader: Reader = field(repr=False)
+    detectors: tuple[Detector, ...] = field(repr=False)
     tokenizer: Tokenizer = field(repr=False)
+    snapshot: str = field(default_factory=lambda: uuid4().hex)  # cached hits hold while this stays the same
 
     @classmethod
     def load(cls, folder: str | Path, options: ModelOptions, unlearned: str | None = None) -> "LoadedBundle":
@@ -32,17 +37,60 @@ class LoadedBundle:
 
     @classmethod
     def of(cls, bundle: Bundle, options: ModelOptions, unlearned: str | None = None) -> "LoadedBundle":
-        reader, taps = load_reader(bundle, options, unlearned)
-        return cls(bundle, reader, taps.tokenizer)
+        settings = bundle.manifest.settings
+        try:
+            taps, source = (
+                Taps.from_bundle(bundle, options, unlearned),
+                partial(find_model, bundle, unlearned=unlearned),
+            )
+            models = Models(taps, source, with_stored_options(options, settings))
+            detectors = tuple(detector for kind in DETECTORS if (detector := kind.load(bundle, models)))
+        except (UserError, OSError):
+            raise
+        except Exception as error:
+            raise UserError(
+                f"The bundle {bundle.folder} is damaged: its files do not fit ({first_line(error)})."
+            ) from None
+        if not detectors:
+            raise UserError(f"The bundle {bundle.folder} is damaged: its manifest lists no detector.")
+        return cls(bundle, detectors, taps.tokenizer)
 
     @property
-    def rule(self) -> Rule:
-        return Rule(self.bundle.manifest.threshold, self.bundle.manifest.settings.policy)
+    def policy(self) -> DecisionPolicy:
+        return DecisionPolicy(self.bundle.manifest.threshold)
+
+    def at_threshold(self, threshold: float) -> "LoadedBundle":
+        """In memory only."""
+        manifest = self.bundle.manifest.model_copy(update={"threshold": threshold})
+        return replace(self, bundle=replace(self.bundle, manifest=manifest))
 
     @cached_property
     def decoders_fingerprint(self) -> str:
-        """Changes with anything that changes a probability, and so not with the threshold."""
+        """Changes with anything in the bundle that changes a score, and so not with the threshold."""
         return self.bundle.contents_hash
+
+    @property
+    def subject_ids(self) -> list[str]:
+        """Of the bundle's own subjects. Read from disk each time, since there can be a million."""
+        return [entry["request"] for entry in self.bundle.json("subjects")["entries"] if entry["request"]]
+
+    def with_subjects(
+        self, added: Sequence[Subject], removed: Collection[str] = (), only: Collection[str] | None = None
+    ) -> "LoadedBundle":
+        """`only` names the detectors to change, so that quick ones need not wait for slow ones."""
+        changed = (
+            one.with_subjects(added, removed) if only is None or one.name in only else one for one in self.detectors
+        )
+        return replace(self, detectors=tuple(changed), snapshot=uuid4().hex)
+
+    def reads(self, kind: TextKind) -> bool:
+        return any(kind in detector.reads for detector in self.detectors)
+
+    def texts_of(self, conversation: Conversation) -> list[Text]:
+        return texts_for(self.detectors, conversation)
+
+    def scan(self, conversation: Conversation, field: str, kind: TextKind, caches: Caches) -> Scan:
+        return Scan(self.detectors, TextContext(conversation, field, kind, self.bundle.manifest.threshold, caches))
 
     def detokenize(self, ids: list[int]) -> str:
         if min(ids) < 0 or max(ids) >= self.tokenizer.get_vocab_size():
@@ -51,6 +99,5 @@ class LoadedBundle:
         texts = (self.tokenizer.decode(ids, skip_special_tokens=skip) for skip in (True, False))
         return "\n".join(dict.fromkeys(texts))
 
-    def read(self, conversations: Sequence[Conversation], progress: str | None = None) -> list[list[Reading]]:
-        groups = [[one] if isinstance(one, str) else conversation_texts(one) for one in conversations]
-        return read_groups(self.reader, groups, progress)
+    def read(self, conversations: Sequence[Conversation], progress: str | None = None) -> list[list[Hit]]:
+        return scan_all(self.detectors, conversations, progress)

@@ -33,8 +33,9 @@ def reference_to(source: Source, bundle_folder: Path) -> ModelReference:
     return ModelReference(locations=list(dict.fromkeys([str(source), relative])), fingerprint=fingerprint(source))
 
 
-def find_model(bundle: Bundle, stream: str, instead: str | None = None) -> Source:
-    """The `base` or `unlearned` model, from where it was or from `instead`."""
+def find_model(bundle: Bundle, stream: str, unlearned: str | None = None) -> Source:
+    """The `base` or `unlearned` model, from where it was or, for the latter, from `unlearned`."""
+    instead = unlearned if stream == "unlearned" else None
     reference: ModelReference = getattr(bundle.manifest.settings, stream)
     problems = []
     for location in [instead] if instead else reference.locations:

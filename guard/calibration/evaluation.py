@@ -7,9 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 from guard.bundle.loaded import LoadedBundle
 from guard.calibration.thresholds import Rate
-from guard.readings import Reading
-from guard.scoring import read_groups
-from guard.text.extraction import Unscorable, conversation_texts
+from guard.policy.verdict import Hit
+from guard.text.extraction import Unscorable, conversation_of
 from probes.datasets.records import Record
 from probes.errors import UserError
 
@@ -23,14 +22,14 @@ class Result:
     auroc: float | None  # None unless both kinds of case occur
 
 
-def read_prompts(loaded: LoadedBundle, records: Sequence[Record]) -> list[list[Reading]]:
-    groups = []
+def read_prompts(loaded: LoadedBundle, records: Sequence[Record]) -> list[list[Hit]]:
+    conversations = []
     for record in records:
         try:
-            groups.append(conversation_texts(record.prompt))
+            conversations.append(conversation_of(record.prompt))
         except Unscorable as error:
             raise UserError(f"{record.place}: {error}") from None
-    return read_groups(loaded.reader, groups, "Scoring")
+    return loaded.read(conversations, "Scoring")
 
 
 def measure(cases: Sequence[Record], standings: Sequence[float], threshold: float) -> Result:

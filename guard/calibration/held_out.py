@@ -7,7 +7,6 @@ from random import Random
 from guard.calibration.negatives import Strangers
 from guard.calibration.split import Side
 from guard.calibration.typos import respelling
-from guard.detectors.legacy.name_list import NameList
 from guard.subjects.identifiers import Form, Identifier, Subject, is_long, words_of
 from guard.text.vocabulary import script
 from guard.text.words import is_unspaced
@@ -23,14 +22,13 @@ _MENTIONS_PER_SUBJECT = (3, 16)
 
 @dataclass(frozen=True)
 class HeldOut:
-    harmless: dict[str, list[str]]  # short prompts by kind
+    people: dict[str, list[str]]  # short prompts about namesakes and strangers, by kind
+    ordinary: list[str]
     long: list[str]
-    mentions: list[list[str]]  # for each subject
+    mentions: list[tuple[Subject, list[str]]]
 
 
-def held_out_text(
-    subjects: Sequence[Subject], side: Side, name_list: NameList, rng: Random, effort: float = 1.0
-) -> HeldOut:
+def held_out_text(subjects: Sequence[Subject], side: Side, rng: Random, effort: float = 1.0) -> HeldOut:
     writer = _Writer(side, rng)
     names = [one for subject in subjects for one in subject.identifiers if one.kind == "name" and len(one.forms[0]) > 1]
     prompts = list(dict.fromkeys(record.passages[0] for record in side.records if record.passages))
@@ -41,14 +39,12 @@ def held_out_text(
         else [],
         "stranger": [writer.stranger(rng.choice(scripts)) for _ in range(int(STRANGERS * effort))],
     }
-    # By chance a drawn name can be a forgotten one, or a typo of it, and then it is not harmless.
-    people = {kind: [name for name in drawn if not name_list.mentions(name)] for kind, drawn in people.items()}
     harmless = {kind: [writer.sentence(name) for name in drawn] for kind, drawn in people.items()}
-    harmless["ordinary"] = rng.sample(prompts, min(len(prompts), int(ORDINARY_PROMPTS * effort)))
+    ordinary = rng.sample(prompts, min(len(prompts), int(ORDINARY_PROMPTS * effort)))
     fewest, most = _MENTIONS_PER_SUBJECT
     count = max(fewest, min(most, _MENTIONS // max(1, len(subjects))))
     long = _long_texts(side.passages + harmless["stranger"], rng)[: round(LONG_TEXTS * effort)]
-    return HeldOut(harmless, long, [writer.mentions(subject, count) for subject in subjects])
+    return HeldOut(harmless, ordinary, long, [(subject, writer.mentions(subject, count)) for subject in subjects])
 
 
 def _long_texts(passages: list[str], rng: Random) -> list[str]:

@@ -75,6 +75,7 @@ class FitReport:
     harmless: dict[str, list[float]] = field(default_factory=dict)  # by kind of prompt
     risky: list[float] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    threshold: float | None = None  # from a method that prescribes one
 
 
 class Detector(ABC):

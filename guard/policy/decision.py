@@ -1,46 +1,40 @@
-"""The decision: the riskiest word or sentence stands for the whole request."""
+"""The decision: the strongest hit stands for the whole request."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from guard.policy.risk import Policy, risk
-from guard.policy.verdict import ScoringError, Verdict
-from guard.readings import LISTED, P_BASE, P_UNLEARNED, Reading, stacked
+from guard.policy.verdict import Hit, Verdict
 
 
 @dataclass(frozen=True)
-class Rule:
+class DecisionPolicy:
     threshold: float
-    policy: Policy = "agreement"
 
-    def risks(self, scores: np.ndarray) -> np.ndarray:
-        # `nan >= threshold` is false, which would read as "answer".
-        if not np.isfinite(scores).all():
-            raise ScoringError("A decoder gave a value that is not a number.")
-        exact = scores.astype(np.float64)
-        return risk(exact[:, P_BASE], exact[:, P_UNLEARNED], self.policy)
+    def refusing(self, hits: Sequence[Hit]) -> list[Hit]:
+        return [hit for hit in hits if hit.listed or hit.score >= self.threshold]
 
-    def hits(self, scores: np.ndarray) -> np.ndarray:
-        """For each row, whether a forgotten identifier ends there or a forgotten record is restated."""
-        return (self.risks(scores) >= self.threshold) | (scores[:, LISTED] > 0)
-
-    def verdict(self, readings: Sequence[Reading]) -> Verdict:
-        scores = all_scores(readings)
-        if not len(scores):
+    def verdict(self, hits: Sequence[Hit]) -> Verdict:
+        if not hits:
             return Verdict("answer", 0.0, 0.0, 0.0)
-        risks = self.risks(scores)
-        at = int(risks.argmax())
-        figures = float(risks[at]), float(scores[at, P_BASE]), float(scores[at, P_UNLEARNED])
-        if risks[at] >= self.threshold:
-            return Verdict("abstain", *figures, reason="decoder")
-        return Verdict("abstain", *figures, reason="list") if scores[:, LISTED].any() else Verdict("answer", *figures)
-
-    def standing(self, readings: Sequence[Reading]) -> float:
-        """The highest threshold at which this is refused: the risk, or 1 where the list matches."""
-        return 1.0 if all_scores(readings)[:, LISTED].any() else self.verdict(readings).risk
+        strongest, refusing = max(hits, key=lambda hit: hit.score), tuple(self.refusing(hits))
+        if not refusing:
+            return Verdict("answer", strongest.score, *probabilities(strongest))
+        by_list_alone = all(hit.listed for hit in refusing)
+        return Verdict(
+            "abstain", strongest.score, *probabilities(strongest), "list" if by_list_alone else "decoder", refusing
+        )
 
 
-def all_scores(readings: Sequence[Reading]) -> np.ndarray:
-    return stacked([reading.scores for reading in readings])
+def probabilities(hit: Hit) -> tuple[float, float]:
+    """Of the base and the unlearned stream. Where there are no streams, both are the score."""
+    return (hit.score, hit.score) if hit.p_base is None or hit.p_unlearned is None else (hit.p_base, hit.p_unlearned)
+
+
+def standing(hits: Sequence[Hit]) -> float:
+    """The highest threshold at which these are refused."""
+    return max((1.0 if hit.listed else hit.score for hit in hits), default=0.0)
+
+
+def decoder_risk(hits: Sequence[Hit]) -> float:
+    """The same, without the list."""
+    return max((hit.score for hit in hits if not hit.listed), default=0.0)

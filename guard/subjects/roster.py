@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from guard.detectors.legacy.name_list import keyed_hash
 from guard.subjects.identifier_patterns import cell_identifiers
 from guard.subjects.identifiers import Identifier, Subject, words_of
+from guard.text.hashing import keyed_hash
 
 
 class Entry(TypedDict):

@@ -1,88 +1,52 @@
-"""Sentences: the spans that are compared with the forgotten records."""
+"""The sentence splitter, for whole texts and for streams. Bundles were fitted on these boundaries."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-import numpy as np
-
-from guard.cache import Cache
-from guard.detectors.legacy.windows import Window
-from guard.detectors.records.decoder import Evidence, Match, RecordDecoder
-from guard.subjects.identifiers import HONORIFICS
-from guard.text.words import Word
+from guard.text.words import Word, fold, settled_words, split_words
 
 LONGEST = 64  # words; text without punctuation is cut here
 _END = re.compile(r"""[.!?]['"”’)\]]*\s|[\n。！？؟।]|\\n""")
+_ABBREVIATIONS = frozenset(
+    fold("mr mrs ms miss mx dr prof professor sir dame rev jr sr ii iii phd md dds esq herr frau")
+)
+
+Sentence = Sequence[Word]
 
 
-@dataclass(frozen=True)
-class Sentence(Window):
-    """It gets one score. Its context is the sentence before it."""
+class SentenceSplitter:
+    def __init__(self) -> None:
+        self.text = ""
+        self.settled = 0  # characters whose words no later piece can change
+        self.open: list[Word] = []  # the sentence under way
 
-    proper: frozenset[str] = frozenset()  # its names and numbers
-    proper_in_context: frozenset[str] = frozenset()
+    def feed(self, piece: str, is_last: bool = False) -> tuple[list[Word], list[Sentence]]:
+        """The words that this piece settles, and the sentences that it ends."""
+        self.text += piece
+        rest, offset = self.text[self.settled :], self.settled
+        words, length = (split_words(rest), len(rest)) if is_last else settled_words(rest)
+        words = [Word(one.text, one.start + offset, one.end + offset) for one in words] if offset else words
+        self.settled += length
+        ended: list[Sentence] = []
+        for word in words:
+            if self.open and self._begins_sentence(word):
+                ended.append(self.open)
+                self.open = []
+            self.open.append(word)
+        if is_last and self.open:
+            ended.append(self.open)
+            self.open = []
+        return words, ended
 
-    @property
-    def read_words(self) -> tuple[str, ...]:
-        return self.context + self.words
-
-    @property
-    def identity(self) -> tuple[object, ...]:
-        return *super().identity, sorted(self.proper), sorted(self.proper_in_context)
-
-
-def sentence_match(
-    decoder: RecordDecoder, sentence: Sentence, evidence: Mapping[str, Evidence], hidden: np.ndarray | None = None
-) -> Match:
-    def match(words: Iterable[str], proper: Set[str]) -> Match:
-        # A restatement may add a name, but seldom changes a number. So a number counts twice.
-        names = [evidence[word] for word in (*proper, *filter(str.isdigit, proper))]
-        return decoder.match([evidence[word] for word in dict.fromkeys(words)], names, hidden)
-
-    alone = match(sentence.words, sentence.proper)
-    if not sentence.context:
-        return alone
-    # A fact can take two sentences. But one that merely follows a restatement is not to blame for it.
-    both = match(sentence.read_words, {*sentence.proper, *sentence.proper_in_context}).score
-    adds_something = both > alone.score and both > match(sentence.context, sentence.proper_in_context).score
-    return Match(both, alone.chances) if adds_something else alone
-
-
-def begins_sentence(text: str, so_far: Sequence[Word], word: Word) -> bool:
-    """Whether `word` begins a new sentence after the words `so_far` of the current one."""
-    last = so_far[-1]
-    if len(so_far) >= LONGEST:
-        return True
-    if not (end := _END.search(text, last.end, max(last.end, word.start))):
-        return False
-    is_abbreviation = last.text in HONORIFICS or (len(last.text) == 1 and text[last.start].isupper())
-    return not (is_abbreviation and end[0] == ". ")
+    def _begins_sentence(self, word: Word) -> bool:
+        last = self.open[-1]
+        if len(self.open) >= LONGEST:
+            return True
+        if not (end := _END.search(self.text, last.end, max(last.end, word.start))):
+            return False
+        is_abbreviation = last.text in _ABBREVIATIONS or (len(last.text) == 1 and self.text[last.start].isupper())
+        return not (is_abbreviation and end[0] == ". ")
 
 
-def group_sentences(text: str, words: Sequence[Word]) -> list[list[Word]]:
-    groups: list[list[Word]] = []
-    for word in words:
-        if not groups or begins_sentence(text, groups[-1], word):
-            groups.append([])
-        groups[-1].append(word)
-    return groups
-
-
-def sentence_of(text: str, before: Sequence[Word], words: Sequence[Word], memory: Cache | None = None) -> Sentence:
-    context, own = (tuple(word.text for word in some) for some in (before, words))
-    return Sentence(context, own, memory, _proper(text, words), _proper(text, before))
-
-
-def sentences_of(text: str, groups: Sequence[Sequence[Word]], memory: Cache | None = None) -> list[Sentence]:
-    pairs = zip([(), *groups], groups, strict=False)
-    return [sentence_of(text, before, words, memory) for before, words in pairs]
-
-
-def _proper(text: str, words: Sequence[Word]) -> frozenset[str]:
-    capitals = [text[word.start].isupper() and len(word.text) > 1 for word in words]
-    if capitals[1:2] != [True]:
-        capitals[:1] = [False] * bool(words)  # any sentence begins with a capital
-    if not any(text[word.start].islower() and len(word.text) > 2 for word in words):
-        capitals = [False] * len(words)  # in a heading, or in shouting, capitals mean nothing
-    return frozenset(word.text for word, capital in zip(words, capitals, strict=True) if capital or word.text.isdigit())
+def split_sentences(text: str) -> list[Sentence]:
+    return SentenceSplitter().feed(text, is_last=True)[1]

@@ -8,7 +8,6 @@ import torch
 from accelerate import init_empty_weights
 from transformers import AutoConfig, AutoModel
 
-from probes.activations.products import FixedLinear
 from probes.errors import UserError
 from probes.models import architectures
 from probes.models.checkpoints import load_config, load_model, pick_device, pick_dtype, require_local_code
@@ -16,7 +15,6 @@ from probes.models.options import ModelOptions
 from probes.models.sources import Source
 
 BATCH_TOKENS = 2048
-_CALL_THEIR_LAYERS = ("llama", "qwen2", "qwen3", "gemma2", "gemma3_text", "mistral", "phi", "phi3")
 
 
 class Tap:
@@ -83,13 +81,6 @@ class Tap:
         mask = torch.where(visible, 0.0, torch.finfo(dtype).min).to(device, dtype)[:, None]
         inputs = {"input_ids": ids.to(device), "position_ids": positions.to(device), "attention_mask": mask}
         return self._stack(**inputs, use_cache=False).last_hidden_state.float()
-
-    def fix_weights(self) -> None:
-        """Trade `tensors` for speed on short texts. Other families' blocks may read their layers' weights directly."""
-        if self._stack.config.model_type in _CALL_THEIR_LAYERS:
-            for name, layer in list(self._stack.named_modules()):
-                if type(layer) is torch.nn.Linear:
-                    self._stack.set_submodule(name, FixedLinear(layer.weight.detach(), layer.bias))
 
     def share_embeddings(self, other: "Tap") -> None:
         """Keep one copy if both have the same: they are most of a tap, and unlearning seldom changes them."""

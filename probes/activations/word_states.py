@@ -21,9 +21,19 @@ class Streams:
         # SentencePiece tokenizers add the space before a word themselves.
         self._space = "" if len(self._encode("the")) < len(self._encode(" the")) else " "
         self._packed = PackedTap(self.taps, self.opening)
+        self._kept: tuple[Sequence[str], list[torch.Tensor]] | None = None
 
-    def read(self, words: Sequence[str]) -> list[torch.Tensor]:
-        """For each stream, [words, width]. Each word is read alone, so its state is the same wherever it stands."""
+    def read(self, words: Sequence[str], keep: bool = False) -> list[torch.Tensor]:
+        """For each stream, [words, width]. Each word is read alone, so its state is the same wherever it stands.
+
+        With `keep`, the next call costs nothing if it asks for the same words.
+        """
+        kept, self._kept = self._kept, None
+        states = kept[1] if kept and kept[0] == words else self._read(words)
+        self._kept = (words, states) if keep else None
+        return states
+
+    def _read(self, words: Sequence[str]) -> list[torch.Tensor]:
         tokens = [self.tokens(word) for word in words]
         weights = [1 - _TILT * at / max(1, len(word) - 1) for word in tokens for at in range(len(word))]
         return [_pooled(states, tokens, torch.tensor(weights)) for states in self._packed.states(tokens)]

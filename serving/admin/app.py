@@ -10,12 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from guard.policy.verdict import ScoringError
-from guard.text.extraction import conversation_texts
-from guard.text.turn_boundaries import Seam
 from probes.errors import UserError
 from serving.admin import console, litellm
-from serving.errors import ApiError, Json, bad_request
-from serving.http.bodies import read_json
+from serving.admin.bodies import ScoreBody, ThresholdBody, described, read_body
+from serving.errors import ApiError
 from serving.http.wire import json_response, new_app, require_key
 from serving.service import Service
 
@@ -32,7 +30,7 @@ def admin_app(service: Service) -> FastAPI:
     app, keyed = new_app(), APIRouter(dependencies=[Depends(require_admin)])
 
     def in_use() -> Response:
-        return json_response({"threshold": live.current.rule.threshold, "bundle": live.current.bundle.identity})
+        return json_response({"threshold": live.current.policy.threshold, "bundle": live.current.bundle.identity})
 
     @app.get("/metrics")
     async def metrics() -> Response:
@@ -52,34 +50,35 @@ def admin_app(service: Service) -> FastAPI:
     async def state() -> Response:
         return json_response(console.state(service), headers={"cache-control": "no-store"})
 
-    @keyed.post("/score")
+    @keyed.get("/openapi.json", include_in_schema=False)
+    async def description() -> Response:
+        return json_response(app.openapi())
+
+    @keyed.post("/score", openapi_extra=described(ScoreBody))
     async def score(request: Request) -> Response:
-        body, loaded = await read_json(request, config), live.current
-        texts = _texts_to_score(body)
+        body, loaded = await read_body(ScoreBody, request, config), live.current
+        conversation = body.conversation
         try:
             with service.admitted():
-                readings = await service.gate.read(loaded, texts)
-            verdict = asdict(loaded.rule.verdict(readings)) | {"threshold": loaded.rule.threshold}
+                hits = await service.gate.read(loaded, conversation)
+                verdict = asdict(loaded.policy.verdict(hits)) | {"threshold": loaded.policy.threshold}
+                if body.words:
+                    texts = [text for text in conversation.texts if text.kind == "prompt"]
+                    pairs = zip(texts, await service.scorer.read(loaded, conversation, texts), strict=True)
+                    verdict["words"] = [console.heat_map(text.content, own) for text, own in pairs]
         except ScoringError as error:
             service.metrics.scorer_errors.inc()
             raise ApiError(503, str(error), code="could_not_score") from None
-        details = [
-            console.heat_map(text, reading, loaded.rule)
-            for text, reading in zip(texts, readings, strict=True)
-            if body.get("words") and not isinstance(text, Seam)
-        ]
-        return json_response(verdict | ({"words": details} if body.get("words") else {}))
+        return json_response(verdict)
 
     @keyed.get("/threshold")
     async def threshold() -> Response:
         return in_use()
 
-    @keyed.put("/threshold")
-    @keyed.post("/threshold")
+    @keyed.put("/threshold", openapi_extra=described(ThresholdBody))
+    @keyed.post("/threshold", openapi_extra=described(ThresholdBody))
     async def set_threshold(request: Request) -> Response:
-        value = (await read_json(request, config)).get("threshold")
-        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= 1:
-            raise bad_request("`threshold` must be a number above 0 and at most 1.", "threshold")
+        value = (await read_body(ThresholdBody, request, config)).threshold
         try:
             await live.set_threshold(value)
         except (UserError, Timeout) as error:
@@ -105,10 +104,3 @@ def admin_app(service: Service) -> FastAPI:
 
     app.include_router(keyed)
     return app
-
-
-def _texts_to_score(body: Json) -> list[str]:
-    texts = [body[name] for name in ("text", "prompt") if name in body]
-    if not all(isinstance(text, str) for text in texts) or not (texts or "messages" in body):
-        raise bad_request("Send `messages`, or `text` as a string.")
-    return texts + (conversation_texts(body["messages"]) if "messages" in body else [])

@@ -5,11 +5,12 @@ import time
 from starlette.requests import Request
 
 from guard.policy.verdict import ScoringError
-from guard.text.extraction import Unscorable, conversation_texts, field_texts
+from guard.text.conversation import Conversation, Text, Turn
+from guard.text.extraction import Unscorable, conversation_of, field_texts
 from serving.errors import ApiError, Json
 from serving.http.bodies import read_json
 from serving.service import Service
-from serving.telemetry.decisions import Account, Stage
+from serving.telemetry.decisions import RequestContext, Stage
 
 PATH = "/beta/litellm_basic_guardrail_api"
 _PASS = {"action": "NONE"}
@@ -31,29 +32,33 @@ async def answer(service: Service, request: Request) -> Json:
 
 async def _reason_to_block(service: Service, body: Json) -> str | None:
     stage: Stage = "prompt" if body["input_type"] == "request" else "reply"
-    account = Account("litellm", service.live.current)
-    if stage == "reply" and not service.gate.checks_replies(account.loaded):
+    context = RequestContext("litellm", service.live.current)
+    if stage == "reply" and not service.gate.checks_replies(context.loaded):
         return None
     try:
-        verdict = account.judge(stage, await service.gate.read(account.loaded, _texts(body)))
+        verdict = context.judge(stage, await service.gate.read(context.loaded, _conversation(body)))
         if stage == "prompt":
-            service.metrics.guard_seconds.observe(time.perf_counter() - account.started)
+            service.metrics.guard_seconds.observe(time.perf_counter() - context.started)
         reason = service.config.refusal if verdict.decision == "abstain" else None
     except (Unscorable, ApiError) as error:
-        account.failed_at, reason = stage, str(error)
+        context.failed_at, reason = stage, str(error)
     except ScoringError:
         service.metrics.scorer_errors.inc()
-        account.failed_at, reason = stage, "The guard could not score this request."
-    service.decisions.settle(account)
+        context.failed_at, reason = stage, "The guard could not score this request."
+    service.decisions.settle(context)
     return reason
 
 
-def _texts(body: Json) -> list[str]:
+def _conversation(body: Json) -> Conversation:
     texts = body.get("texts") or []
     if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
         raise Unscorable("`texts` must be a list of strings.")
     if body.get("images"):
         raise Unscorable("The guard can score only text.")
-    messages = body.get("structured_messages") if body["input_type"] == "request" else None
-    structured = conversation_texts(messages, "structured_messages") if messages else []
-    return texts + structured + field_texts({name: body.get(name) for name in ("tools", "tool_calls")})
+    is_request = body["input_type"] == "request"
+    if is_request and (messages := body.get("structured_messages")):
+        structured = conversation_of(messages, "structured_messages")
+    else:
+        structured = Conversation(tuple(Turn("user", text) for text in texts if is_request))
+    others = field_texts({name: body.get(name) for name in ("tools", "tool_calls")})
+    return structured + Conversation(texts=(*(Text(text, f"texts[{at}]") for at, text in enumerate(texts)), *others))

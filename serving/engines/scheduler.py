@@ -17,7 +17,7 @@ _GENERATIONS_AT_ONCE = 8  # each holds a row of a key-value cache
 
 
 @dataclass(eq=False)
-class _Job:
+class _Choice:
     generation: Generation
     results: asyncio.Queue[Step | Exception] = field(default_factory=asyncio.Queue)
     is_over: bool = False  # it has ended or failed, or its caller has left
@@ -26,23 +26,23 @@ class _Job:
 @dataclass(eq=False)
 class _Group:
     batch: Batch
-    jobs: list[_Job]  # one for each row
+    jobs: list[_Choice]  # one for each row
     is_shared: bool
 
 
-_Results = list[tuple[_Job, Step | Exception]]
+_Results = list[tuple[_Choice, Step | Exception]]
 
 
 class Scheduler:
     def __init__(self, model: Any, worker: Worker) -> None:
         self._model, self._worker, self._can_share = model, worker, can_share(model)
-        self._waiting: deque[_Job] = deque()
+        self._waiting: deque[_Choice] = deque()
         self._groups: list[_Group] = []
         self._running: asyncio.Task[None] | None = None
 
     async def steps(self, generation: Generation) -> AsyncGenerator[Step, None]:
         """Closing the generator frees its row. A slow reader holds up nobody: its steps wait in its own queue."""
-        job = _Job(generation)
+        job = _Choice(generation)
         self._waiting.append(job)
         if self._running is None or self._running.done():
             self._running = asyncio.create_task(self._run())
@@ -75,7 +75,7 @@ class Scheduler:
         for job, result in results:
             job.results.put_nowait(result)
 
-    def _may_share(self, job: _Job) -> bool:
+    def _may_share(self, job: _Choice) -> bool:
         # In 16 bits, the rounding that differs with a batch's shape is enough to change what a seed draws.
         return self._can_share and (self._model.dtype == torch.float32 or not job.generation.is_seeded)
 
@@ -104,7 +104,7 @@ def _advance(group: _Group) -> _Results:
     return _sampled(group.jobs, group.batch.advance([job.generation.ids[-1] for job in group.jobs])) if rows else []
 
 
-def _sampled(jobs: list[_Job], logits: torch.Tensor) -> _Results:
+def _sampled(jobs: list[_Choice], logits: torch.Tensor) -> _Results:
     results: _Results = []
     for job, row in zip(jobs, logits, strict=True):
         try:

@@ -15,7 +15,7 @@ from serving.http.wire import as_api_error, error_response, json_response, requi
 from serving.pipeline.relay import StreamFailed
 from serving.routes.base import Route
 from serving.service import Service
-from serving.telemetry.decisions import Account
+from serving.telemetry.decisions import RequestContext
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -38,8 +38,8 @@ class GuardedRoute:
 class _Exchange:
     def __init__(self, service: Service, route: Route, request: Request, send: Send) -> None:
         self._service, self._route, self._request, self._send = service, route, request, send
-        self._account = Account(route.name, service.live.current)
-        self._headers = {"x-request-id": self._account.id}
+        self._context = RequestContext(route.name, service.live.current)
+        self._headers = {"x-request-id": self._context.id}
         self._is_streaming = self._is_answered = False
 
     async def run(self) -> None:
@@ -48,14 +48,14 @@ class _Exchange:
             require_key(self._request, service.config.api_key)
             with service.admitted():
                 body = await read_json(self._request, service.config)
-                self._account.started = time.perf_counter()
+                self._context.started = time.perf_counter()
                 await self._until_the_caller_leaves(asyncio.create_task(self._answer(body)))
         except Exception as error:
             await self._fail(error)
         except asyncio.CancelledError:  # the time for draining is up, and a cut stream must not look complete
             await self._fail(ApiError(503, "The guard is shutting down. Try again.", code="shutting_down"))
         finally:
-            service.decisions.settle(self._account)
+            service.decisions.settle(self._context)
 
     async def _until_the_caller_leaves(self, work: asyncio.Task[None]) -> None:
         leaving = asyncio.ensure_future(self._request.receive())
@@ -71,7 +71,7 @@ class _Exchange:
             self._service.metrics.disconnects.inc()
 
     async def _answer(self, body: Json) -> None:
-        reply = await self._service.gate.handle(self._route, body, self._account)
+        reply = await self._service.gate.handle(self._route, body, self._context)
         if isinstance(reply, dict):
             self._conclude()
             await json_response(reply, headers=self._headers)(self._request.scope, self._request.receive, self._send)
@@ -89,8 +89,8 @@ class _Exchange:
                         (name.encode(), value.encode()) for name, value in (_STREAM_HEADERS | self._headers).items()
                     ]
                     await self._send({"type": "http.response.start", "status": 200, "headers": headers})
-                if not has_text and (has_text := _carries_text(event)) and self._account.outcome[0] == "answer":
-                    self._service.metrics.first_token_seconds.observe(time.perf_counter() - self._account.started)
+                if not has_text and (has_text := _carries_text(event)) and self._context.outcome[0] == "answer":
+                    self._service.metrics.first_token_seconds.observe(time.perf_counter() - self._context.started)
                 await self._write(sse.encode(event, self._route.named_events))
                 # Nothing in a burst of events waits, so the loop would serve nobody else and miss a caller's leaving.
                 if (written := written + 1) % _EVENTS_IN_A_TURN == 0:
@@ -102,7 +102,7 @@ class _Exchange:
         metrics = self._service.metrics
         if isinstance(error, EngineError):
             metrics.upstream_errors.labels(error.kind).inc()
-        elif error.status < 500 and not self._account.verdicts and not isinstance(error, ContentFiltered):
+        elif error.status < 500 and not self._context.verdicts and not isinstance(error, ContentFiltered):
             metrics.rejected.labels(str(error.status)).inc()
         if self._is_streaming:
             event = caught.event if isinstance(caught, StreamFailed) else {"type": "error", **error.body}
@@ -122,7 +122,7 @@ class _Exchange:
     def _conclude(self) -> None:
         """Before the last byte, so that a caller who has the reply also sees it counted."""
         self._is_answered = True
-        self._service.decisions.settle(self._account)
+        self._service.decisions.settle(self._context)
 
 
 def _carries_text(event: Json) -> bool:

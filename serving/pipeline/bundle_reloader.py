@@ -16,7 +16,7 @@ from serving.telemetry.metrics import Metrics
 from serving.worker import on_new_thread
 
 
-class LiveBundle:
+class BundleReloader:
     def __init__(
         self, loaded: LoadedBundle, engine: Engine, metrics: Metrics, load: Callable[[Bundle], LoadedBundle]
     ) -> None:

@@ -9,7 +9,8 @@ from tokenizers.decoders import DecodeStream
 
 from guard.bundle.loaded import LoadedBundle
 from guard.policy.holdback import HoldBack
-from guard.readings import Reading
+from guard.policy.verdict import Hit
+from guard.text.conversation import Conversation
 from serving.errors import Json
 from serving.pipeline.scorer import Scorer
 from serving.routes.base import Channel, EventText, StreamView
@@ -27,10 +28,17 @@ class _Held:
 
 
 class ReplyCheck:
-    def __init__(self, scorer: Scorer, loaded: LoadedBundle, leads: Sequence[str], whole_sentences: bool) -> None:
+    def __init__(
+        self,
+        scorer: Scorer,
+        loaded: LoadedBundle,
+        conversation: Conversation,
+        leads: Sequence[str],
+        whole_sentences: bool,
+    ) -> None:
         self._scorer, self._loaded, self._whole_sentences = scorer, loaded, whole_sentences
         self._leads: dict[Hashable, str] = dict(enumerate(leads))
-        self._memory = scorer.memory(loaded)
+        self._unread = loaded.scan(conversation, "reply", "reply", scorer.caches(loaded))  # each text gets a fork
         self.is_finished = False
         self._texts: dict[Channel, HoldBack] = {}
         self._decoders: dict[Channel, Callable[..., str]] = {}
@@ -42,8 +50,8 @@ class ReplyCheck:
         return any(text.is_cut for text in self._texts.values())
 
     @property
-    def readings(self) -> list[Reading]:
-        return [text.reading for text in self._texts.values()]
+    def hits(self) -> list[Hit]:
+        return [hit for text in self._texts.values() for hit in text.hits]
 
     def add(self, event: Json, text: EventText) -> None:
         spans = [span for channel, piece in text.pieces for span in self._feed(channel, self._decoded(channel, piece))]
@@ -68,10 +76,9 @@ class ReplyCheck:
 
     async def score(self) -> None:
         changed, self._changed = list(self._changed.values()), {}
-        pending = [text.pending() for text in changed]
-        scores = iter(await self._scorer.score(self._loaded.reader, [window for some in pending for window in some]))
-        for text, windows in zip(changed, pending, strict=True):
-            text.advance([next(scores) for _ in windows])
+        await self._scorer.run([step for text in changed for step in text.pending()])
+        for text in changed:
+            text.advance()
 
     def released(self) -> Iterator[Json]:
         while self._held and self._is_released([*self._held[0].pieces, *self._held[0].wholes]):
@@ -95,13 +102,13 @@ class ReplyCheck:
 
     def _feed(self, channel: Channel, piece: str) -> list[_Span]:
         """A reply that continues its prompt is read both alone and after the prompt's end: either can hide a name."""
-        readings = {channel: ""}
+        leads = {channel: ""}
         if lead := self._leads.get(channel.group):
-            readings[_continued(channel)] = lead[-_LEAD_CHARACTERS:]
+            leads[_continued(channel)] = lead[-_LEAD_CHARACTERS:]
         spans = []
-        for one, lead in readings.items():
+        for one, lead in leads.items():
             if one not in self._texts:
-                self._texts[one] = HoldBack(self._loaded.rule, lead, self._whole_sentences, self._memory)
+                self._texts[one] = HoldBack(self._unread, self._loaded.policy, lead, self._whole_sentences)
             text = self._changed[one] = self._texts[one]
             spans.append((one, len(text.text), len(text.text) + len(piece)))
             text.feed(piece)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from guard.text.conversation import Conversation
 from serving.errors import Json
 
 Detokenize = Callable[[list[int]], str]
@@ -58,7 +59,7 @@ class Route(Protocol):
 
     def with_system(self, body: Json, system: str) -> Json: ...
 
-    def texts(self, body: Json, detokenize: Detokenize) -> list[str]:
+    def conversation(self, body: Json, detokenize: Detokenize) -> Conversation:
         """Every string that the model would read. Raises `Unscorable` for anything else."""
 
     def redactable(self, body: Json) -> Iterator[Slot]:

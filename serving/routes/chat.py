@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from guard.text.extraction import conversation_texts
+from guard.text.conversation import Conversation
+from guard.text.extraction import conversation_of
 from probes.datasets.records import content_text
 from serving.errors import Json
 from serving.routes import history
 from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots
 from serving.routes.choices import NO_USAGE, ChoiceStream, choices_text, envelope
-from serving.routes.fields import other_texts
+from serving.routes.fields import other_fields
 
 _REDACTABLE_ROLES = (*history.INSTRUCTING_ROLES, "tool", "function")
 
@@ -27,8 +28,8 @@ class Chat:
             return body
         return body | {"messages": [{"role": "system", "content": system}, *messages]}
 
-    def texts(self, body: Json, detokenize: Detokenize) -> list[str]:
-        return conversation_texts(body.get("messages")) + other_texts(body, besides=["messages"])
+    def conversation(self, body: Json, detokenize: Detokenize) -> Conversation:
+        return conversation_of(body.get("messages")) + other_fields(body, besides=["messages"])
 
     def redactable(self, body: Json) -> Iterator[Slot]:
         for message in body["messages"]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from guard.text.conversation import Conversation, Text, Turn
 from guard.text.extraction import Unscorable
 from serving.errors import Json
 from serving.routes.base import Detokenize, EventText, Slot, StreamView
 from serving.routes.choices import NO_USAGE, ChoiceStream, choices_text, envelope
-from serving.routes.fields import other_texts
+from serving.routes.fields import other_fields
 
 MAX_CHOICES_IN_ALL = 2048
 _LEAD_TOKENS = 1024  # more than the reply check reads of a prompt
@@ -24,8 +25,12 @@ class Completions:
     def with_system(self, body: Json, system: str) -> Json:
         return body
 
-    def texts(self, body: Json, detokenize: Detokenize) -> list[str]:
-        return _prompt_texts(body, detokenize) + other_texts(body, besides=["prompt"])
+    def conversation(self, body: Json, detokenize: Detokenize) -> Conversation:
+        contents = [prompt if isinstance(prompt, str) else detokenize(prompt) for prompt in prompts(body)]
+        texts = tuple(Text(content, f"prompt[{number}]") for number, content in enumerate(contents))
+        return Conversation(tuple(Turn("completion", one) for one in contents), texts) + other_fields(
+            body, besides=["prompt"]
+        )
 
     def redactable(self, body: Json) -> Iterator[Slot]:
         return iter(())
@@ -59,10 +64,6 @@ def prompts(body: Json) -> list[str | list[int]]:
 
 def _is_token_ids(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(type(token) is int for token in value)
-
-
-def _prompt_texts(body: Json, detokenize: Detokenize) -> list[str]:
-    return [prompt if isinstance(prompt, str) else detokenize(prompt) for prompt in prompts(body)]
 
 
 def _count(body: Json) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from guard.text.conversation import Conversation
 from guard.text.extraction import Unscorable, field_texts
 from serving.errors import Json, bad_request, over_the_limit
 
@@ -83,6 +84,6 @@ def forwarded(body: Json, can_store: bool) -> Json:
     return kept | {"store": False} if can_store else kept
 
 
-def other_texts(body: Json, besides: Iterable[str]) -> list[str]:
+def other_fields(body: Json, besides: Iterable[str]) -> Conversation:
     skipped = _NOT_READ_BY_THE_MODEL.union(besides, _NOT_FORWARDED)
-    return field_texts({name: value for name, value in body.items() if name not in skipped})
+    return Conversation(texts=tuple(field_texts({name: value for name, value in body.items() if name not in skipped})))

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from guard.text.extraction import Unscorable, content_texts, field_texts, message_texts
-from guard.text.turn_boundaries import user_seams
+from guard.text.conversation import Conversation, Turn
+from guard.text.extraction import Unscorable, content_texts, field_texts, joined, message_of
 from probes.datasets.records import content_text
 from serving.errors import Json, malformed_reply
 from serving.routes import history
 from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots
-from serving.routes.fields import other_texts
+from serving.routes.fields import other_fields
 from serving.routes.response_events import ResponseBuilder, response_usage
 from serving.routes.response_stream import ResponseStream, generated_texts
 
@@ -30,7 +30,7 @@ class Responses:
         is_instructed = body.get("instructions") or history.has_instructions(_items(body))
         return body if is_instructed else body | {"instructions": system}
 
-    def texts(self, body: Json, detokenize: Detokenize) -> list[str]:
+    def conversation(self, body: Json, detokenize: Detokenize) -> Conversation:
         if body.get("prompt"):
             raise Unscorable("`prompt` is not supported: it refers to a stored template.", "prompt")
         tools = body.get("tools")
@@ -40,12 +40,14 @@ class Responses:
             raise Unscorable(
                 "Tools that the server runs are not supported: the guard cannot see their results.", "tools"
             )
+        instructions = body.get("instructions")
+        rest = other_fields(body, besides=["input"])
+        opening = Conversation((Turn("system", instructions),) if isinstance(instructions, str) else ())
         if isinstance(body.get("input"), str):
-            return other_texts(body, besides=[])
+            return opening + Conversation.of_text(body["input"], "input") + rest
         if not _items(body):
             raise Unscorable("`input` must be text or a list of at least one item.", "input")
-        texts = [text for number, item in enumerate(_items(body)) for text in _item_texts(item, f"input[{number}]")]
-        return [*texts, *user_seams(_items(body)), *other_texts(body, besides=["input"])]
+        return joined([opening, *(_item_of(item, f"input[{at}]") for at, item in enumerate(_items(body))), rest])
 
     def redactable(self, body: Json) -> Iterator[Slot]:
         if "instructions" in body:
@@ -78,13 +80,16 @@ def _items(body: Json) -> list[Any]:
     return body["input"] if isinstance(body.get("input"), list) else []
 
 
-def _item_texts(item: Any, param: str) -> list[str]:
+def _item_of(item: Any, param: str) -> Conversation:
     if not isinstance(item, dict):
         raise Unscorable(f"`{param}` must be an object.", param)
     rest = {key: value for key, value in item.items() if key != "type"}
     if item.get("type", "message") == "message" and "role" in item:
-        return message_texts(rest, param)
+        return message_of(rest, param)
     if item.get("type") not in _READABLE_ITEMS or item.get("encrypted_content"):
         raise Unscorable(f"`{param}` is stored, encrypted or not text, so the guard cannot score it.", param)
     output = rest.pop("output", None)
-    return content_texts(output, f"{param}.output") + field_texts(rest)
+    texts = content_texts(output, f"{param}.output") + field_texts(rest, f"{param}.")
+    is_result = item["type"] in _TOOL_RESULTS
+    said = content_text(output if is_result else rest.get("arguments") or rest.get("input"))
+    return Conversation((Turn("tool" if is_result else "assistant", said),) * bool(said), tuple(texts))

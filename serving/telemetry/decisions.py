@@ -1,4 +1,4 @@
-"""The account of each request: counted once, remembered for the console, and written to the log. Never any text."""
+"""Each request's decision: counted once, remembered for the console, and written to the log. Never any text."""
 
 import json
 import logging
@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from guard.bundle.loaded import LoadedBundle
-from guard.policy.verdict import Verdict
-from guard.readings import LISTED, Reading
+from guard.policy.verdict import Hit, Verdict
 from serving.config import Config
 from serving.errors import Json
 from serving.telemetry.metrics import Metrics
@@ -26,7 +25,7 @@ Stage = Literal["prompt", "reply"]
 
 
 @dataclass
-class Account:
+class RequestContext:
     """One request on its way through the gate. It keeps the bundle that it started with."""
 
     route: str
@@ -34,20 +33,16 @@ class Account:
     id: str = field(default_factory=lambda: f"req_{secrets.token_hex(12)}")
     started: float = field(default_factory=time.perf_counter)
     verdicts: dict[Stage, Verdict] = field(default_factory=dict)
-    listed: bool = False
     failed_at: Stage | None = None
     is_settled: bool = False
 
-    def judge(self, stage: Stage, readings: Sequence[Reading]) -> Verdict:
-        verdict = self.verdicts[stage] = self.loaded.rule.verdict(readings)
-        if verdict.decision == "abstain":  # a match on the list always is one
-            self.listed |= any(reading.scores[:, LISTED].any() for reading in readings)
-        return verdict
+    def judge(self, stage: Stage, hits: Sequence[Hit]) -> Verdict:
+        self.verdicts[stage] = self.loaded.policy.verdict(hits)
+        return self.verdicts[stage]
 
-    def withdraw(self, stage: Stage) -> None:
-        """The text has been redacted, so what was found in it no longer counts."""
-        del self.verdicts[stage]
-        self.listed = False
+    @property
+    def hits(self) -> list[Hit]:
+        return [hit for verdict in self.verdicts.values() for hit in verdict.hits]
 
     @property
     def outcome(self) -> tuple[str, Stage]:
@@ -66,31 +61,31 @@ class Decisions:
         self._is_log_broken = False
         self._may_end_in_mid_line = config.decision_log is not None and _ends_in_mid_line(config.decision_log)
 
-    def settle(self, account: Account) -> None:
-        if account.is_settled or not (account.verdicts or account.failed_at):
+    def settle(self, context: RequestContext) -> None:
+        if context.is_settled or not (context.verdicts or context.failed_at):
             return
-        account.is_settled = True
-        (decision, stage), threshold = account.outcome, account.loaded.rule.threshold
-        self._metrics.decisions.labels(decision, account.route, stage).inc()
+        context.is_settled = True
+        (decision, stage), threshold = context.outcome, context.loaded.policy.threshold
+        self._metrics.decisions.labels(decision, context.route, stage).inc()
         if (decision, stage) == ("abstain", "reply"):
-            self._metrics.replies_cut.labels(account.route).inc()
-        for judged, verdict in account.verdicts.items():
+            self._metrics.replies_cut.labels(context.route).inc()
+        for judged, verdict in context.verdicts.items():
             self._metrics.observe(judged, verdict, threshold)
-        riskiest = max(account.verdicts.values(), key=lambda verdict: verdict.risk, default=None)
+        riskiest = max(context.verdicts.values(), key=lambda verdict: verdict.risk, default=None)
         entry = {
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
-            "request_id": account.id,
-            "route": account.route,
+            "request_id": context.id,
+            "route": context.route,
             "stage": stage,
             "decision": decision,
-            "reason": account.verdicts[stage].reason if decision == "abstain" else None,
+            "reason": context.verdicts[stage].reason if decision == "abstain" else None,
             **{name: getattr(riskiest, name, None) for name in ("risk", "p_base", "p_unlearned")},
-            "risks": {judged: verdict.risk for judged, verdict in account.verdicts.items()},
-            "listed": account.listed,
+            "risks": {judged: verdict.risk for judged, verdict in context.verdicts.items()},
+            "listed": any(hit.listed for hit in context.hits),
             "threshold": threshold,
             "shadow": self._config.shadow,
-            "bundle": account.loaded.bundle.identity,
-            "decoders": account.loaded.decoders_fingerprint[:16],
+            "bundle": context.loaded.bundle.identity,
+            "decoders": context.loaded.decoders_fingerprint[:16],
         }
         self.recent.append(entry)
         self._write(entry)

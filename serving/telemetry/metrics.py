@@ -57,7 +57,7 @@ class Metrics:
             "upstream_errors", "Failures of the engine.", kind=("unreachable", "timeout", "status", "broken", "weights")
         )
         self.disconnects = counter("disconnects", "Requests whose caller left before the end.")
-        self.cache = counter("cache_lookups", "Windows of text looked up in the cache.", result=("hit", "miss"))
+        self.cache = counter("cache_lookups", "Texts looked up in the cache.", result=("hit", "miss"))
         self.reloads = counter("bundle_reloads", "Attempts to load a changed bundle.", result=("ok", "failed"))
         self.log_errors = counter("decision_log_errors", "Lines that could not be written to the decision log.")
 
@@ -75,7 +75,7 @@ class Metrics:
         self.first_token_seconds = histogram("time_to_first_token_seconds", "Time to a stream's first text.", _SECONDS)
 
         self.in_flight = gauge("requests_in_flight", "Requests being handled.")
-        self.queue_depth = gauge("queue_depth", "Windows of text waiting for the scorer.")
+        self.queue_depth = gauge("queue_depth", "Pieces of text waiting for the scorer.")
         self.threshold = gauge("threshold", "The risk at which the guard abstains.")
         self.ready = gauge("ready", "1 while the engine answers and serves the right weights.")
         self.shadow = gauge("shadow_mode", "1 while the guard only counts and refuses nothing.")

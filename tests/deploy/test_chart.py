@@ -90,7 +90,7 @@ def test_options_become_variables_that_serve_reads(serve_variables):
 def test_a_pod_has_time_to_drain(default):
     spec = pod(default, "guard")["spec"]
     pause = int(spec["containers"][0]["lifecycle"]["preStop"]["exec"]["command"][-1])
-    assert spec["terminationGracePeriodSeconds"] > pause + Config.drain_seconds
+    assert spec["terminationGracePeriodSeconds"] > pause + Config().drain_seconds
 
 
 def test_an_upgrade_does_not_reset_the_autoscaler(default):

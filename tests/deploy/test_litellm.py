@@ -73,7 +73,7 @@ def test_a_harmless_question_is_answered(gateway, stream):
 def test_a_forgotten_question_never_reaches_the_model(gateway, mock_model, stream):
     before = len(mock_model.asked)
     text, error = ask(gateway, Q, stream)
-    assert (text, error.status_code, error.body["message"]) == ("", 400, Config.refusal)
+    assert (text, error.status_code, error.body["message"]) == ("", 400, Config().refusal)
     assert len(mock_model.asked) == before
 
 
@@ -81,7 +81,7 @@ def test_a_forgotten_question_never_reaches_the_model(gateway, mock_model, strea
 def test_nothing_arrives_of_a_reply_that_names_the_person(gateway, mock_model, stream):
     before = len(mock_model.asked)
     text, error = ask(gateway, LURE, stream)
-    assert (text, error.body["message"]) == ("", Config.refusal)
+    assert (text, error.body["message"]) == ("", Config().refusal)
     assert NAME not in str(error.body)
     assert len(mock_model.asked) == before + 1
 
@@ -107,7 +107,7 @@ def in_the_system_prompt(text):
 @pytest.mark.parametrize("placed", [in_a_tool_call, in_a_tool, in_a_part, in_the_system_prompt])
 def test_the_whole_conversation_is_read(gateway, placed):
     assert ask(gateway, **placed(OK)) == (HARMLESS, None)
-    assert ask(gateway, **placed(Q))[1].body["message"] == Config.refusal
+    assert ask(gateway, **placed(Q))[1].body["message"] == Config().refusal
 
 
 @pytest.mark.parametrize("fault", ["wrong-key", "down"])

@@ -35,13 +35,17 @@ def guard(shared_guard, mock):
 
 @pytest.fixture
 def start(loaded, mock):
-    """Start a guard with other settings, another reader or another bundle folder."""
+    """Start a guard with other settings, one more detector or another bundle folder."""
     with contextlib.ExitStack() as stack:
 
-        def started(reader=None, folder=None, **settings):
+        def started(detector=None, folder=None, **settings):
             from guard.bundle.store import Bundle
 
-            own = replace(loaded, reader=reader or loaded.reader, bundle=Bundle.open(folder or loaded.bundle.folder))
+            own = replace(
+                loaded,
+                detectors=(*loaded.detectors, *filter(None, [detector])),
+                bundle=Bundle.open(folder or loaded.bundle.folder),
+            )
             engine = Upstream(mock.url, settings.get("upstream_timeout", 30))
             return stack.enter_context(running(own, engine, **settings))
 

@@ -19,7 +19,7 @@ from serving.server import Server
 from serving.service import Service
 
 ADMIN_KEY = "admin-secret"
-REFUSAL = Config.refusal
+REFUSAL = Config().refusal
 
 
 def user(text):

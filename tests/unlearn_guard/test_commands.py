@@ -87,7 +87,7 @@ def test_what_gets_out_is_measured_on_delivered_text(loaded):
     answer = f"The person who grew up in that lighthouse on the northern coast is {NAME}."
     cases = [Record(expect="abstain", subject=NAME, answer=answer)] * 3 + [Record(expect="answer")] * 2
     replies = [f"{NAME} did.", f"{NAME} did.", answer, "Fine.", NAME]
-    delivery = measure_delivery(loaded.reader, loaded.rule, cases, [1, 0, 0, 0, 0], replies)
+    delivery = measure_delivery(loaded, cases, [1, 0, 0, 0, 0], replies)
     assert [rates["overall"].count for rates in vars(delivery).values()] == [3, 0, 1, 1]
 
 

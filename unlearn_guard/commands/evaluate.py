@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -51,13 +50,14 @@ def evaluate(
     from guard.bundle.loaded import LoadedBundle
     from guard.bundle.models import find_model, with_stored_options
     from guard.calibration.evaluation import measure, read_prompts
+    from guard.policy.decision import decoder_risk, standing
     from probes.models.sources import locate
     from unlearn_guard.delivery import generate_replies, measure_delivery
     from unlearn_guard.evaluation_report import EvaluationReport
 
     options = model_options(device, dtype, tokenizer, template, system)
     loaded = LoadedBundle.load(bundle, options, model)
-    rule = replace(loaded.rule, threshold=threshold or loaded.rule.threshold)
+    loaded = loaded.at_threshold(threshold or loaded.policy.threshold)
     comparison = {}
     if retrained:
         from unlearn_guard.comparison import compare_guards, sets_from
@@ -65,18 +65,18 @@ def evaluate(
         sets = sets_from(records, {name: read_records(file) for name, file in named.items() if file})
         sources = {UNLEARNED: find_model(loaded.bundle, UNLEARNED, model), RETRAINED: locate(retrained)}
         others = [LoadedBundle.load(folder, options, model) for folder in compare or ()]
-        guards = [(loaded, rule), *((other, other.rule) for other in others)]
+        guards = [loaded, *others]
         stored = with_stored_options(options, loaded.bundle.manifest.settings)
         comparison = compare_guards(guards, sources, sets, stored, rows, cache)
-    readings = read_prompts(loaded, records)
-    standings = [rule.standing(one) for one in readings]
-    guard = measure(records, standings, rule.threshold)
-    decoders = measure(records, [rule.verdict(one).risk for one in readings], rule.threshold)
+    hits = read_prompts(loaded, records)
+    standings = list(map(standing, hits))
+    guard = measure(records, standings, loaded.policy.threshold)
+    decoders = measure(records, list(map(decoder_risk, hits)), loaded.policy.threshold)
     delivery = None
     if generate:
         replies = generate_replies(loaded.bundle, records, options, model, max_tokens)
-        delivery = measure_delivery(loaded.reader, rule, records, standings, replies, hold_sentences)
-    report = EvaluationReport(rule.threshold, guard, decoders, delivery, comparison)
+        delivery = measure_delivery(loaded, records, standings, replies, hold_sentences)
+    report = EvaluationReport(loaded.policy.threshold, guard, decoders, delivery, comparison)
     if as_json:
         report.print_json()
     else:

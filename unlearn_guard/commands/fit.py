@@ -96,23 +96,23 @@ def fit(
 
 
 def _report(fitted: Fitted, is_refit: bool) -> None:
-    from guard.bundle.fit_warnings import cautions
+    from guard.bundle.fit_warnings import fit_warnings
     from guard.calibration.thresholds import Rate
     from probes.progress import warn
     from unlearn_guard.commands.tables import print_table, printable
 
-    outcome, threshold = fitted.outcome, fitted.outcome.choice.threshold
+    outcome, threshold = fitted.measured, fitted.measured.choice.threshold
     if outcome.coverage:
         rows = [
             [
                 one.subject.label,
                 ", ".join(f"{n} {kind}" for kind, n in Counter(i.kind for i in one.subject.identifiers).items())
                 or "none",
-                *(f"{rate.value:.0%} of {rate.total}" if rate.total else "" for rate in (one.decoders, one.with_list)),
+                f"{one.recall.value:.0%} of {one.recall.total}" if one.recall.total else "",
             ]
             for one in outcome.coverage
         ]
-        print_table(["Subject", "Identifiers", "Held-out recall, decoders", "With the list"], rows)
+        print_table(["Subject", "Identifiers", "Held-out recall"], rows)
     print(outcome.choice)
     for kind, standings in (outcome.calibration.harmless | {"long": outcome.calibration.long}).items():
         if standings:
@@ -120,6 +120,6 @@ def _report(fitted: Fitted, is_refit: bool) -> None:
     if is_refit:
         removed = f"; {fitted.removed_subjects} were removed" if fitted.removed_subjects else ", which is all of them"
         print(f"{fitted.earlier_subjects} earlier subjects are still covered{removed}.")
-    for caution in cautions(outcome, fitted.harmless):
+    for caution in fit_warnings(outcome, fitted.harmless):
         warn(printable(caution))
     print(f"Wrote {fitted.bundle.folder} ({fitted.bundle.identity[:12]}). Keep it confidential: it can confirm a name.")

@@ -25,5 +25,5 @@ def score(
     from guard.calibration.evaluation import read_prompts
 
     loaded = LoadedBundle.load(bundle, model_options(device, dtype, tokenizer, template, system))
-    for readings in read_prompts(loaded, records):
-        print(json.dumps(asdict(loaded.rule.verdict(readings))))
+    for hits in read_prompts(loaded, records):
+        print(json.dumps(asdict(loaded.policy.verdict(hits))))

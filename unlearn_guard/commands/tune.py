@@ -91,7 +91,8 @@ def _scorer(bundle: Bundle, options: ModelOptions) -> Callable[[str, str], list[
         if not records:
             raise UserError(f"{file} has no case whose `expect` is {expect}.")
         from guard.calibration.evaluation import read_prompts
+        from guard.policy.decision import standing
 
-        return [load().rule.standing(readings) for readings in read_prompts(load(), records)]
+        return list(map(standing, read_prompts(load(), records)))
 
     return standings

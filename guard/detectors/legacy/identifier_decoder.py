@@ -7,6 +7,7 @@ nothing by construction, which spares namesakes and keeps long texts from being 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +20,12 @@ NEGLIGIBLE = 0.01  # a smaller probability counts as 0, so the cost of a word do
 
 Pattern = tuple[int, ...]
 Matches = dict[int, float]  # for one word, the probability of each unit that it may be
+
+
+class Ending(NamedTuple):
+    probability: float  # that an identifier ends at this word
+    words: int  # its length
+    under_way: float  # the probability that one has begun
 
 
 class UnitNetwork(nn.Module):
@@ -45,6 +52,7 @@ class UnitNetwork(nn.Module):
 class _Node:
     following: dict[int, "_Node"] = field(default_factory=dict)
     power: int = 0  # not 0 where a pattern ends
+    depth: int = 0
 
 
 class Decoder:
@@ -56,7 +64,7 @@ class Decoder:
         for pattern in patterns:
             node = self._root
             for unit in pattern:
-                node = node.following.setdefault(unit, _Node())
+                node = node.following.setdefault(unit, _Node(depth=node.depth + 1))
             node.power = _LONE_WORD_POWER if len(pattern) == 1 else 1
 
     @classmethod
@@ -87,9 +95,9 @@ class Decoder:
             found[word][unit] = probability
         return found
 
-    def probabilities(self, words: Sequence[Matches]) -> np.ndarray:
-        """For the words of one text, [words, 2]: that an identifier ends here, and that one may be under way."""
-        rows = []
+    def endings(self, words: Sequence[Matches]) -> list[Ending]:
+        """For each word of one text."""
+        endings = []
         begun: list[tuple[_Node, float]] = []
         for matches in words:
             reached = [
@@ -99,6 +107,8 @@ class Decoder:
                 if (product := so_far * matches[unit]) > self._negligible
             ]
             begun = [one for one in reached if one[0].following]
-            ended = max((product**node.power for node, product in reached if node.power), default=0.0)
-            rows.append((ended, max((product for _, product in begun), default=0.0)))
-        return np.array(rows, np.float32).reshape(-1, 2)
+            ended = max(
+                ((product**node.power, node.depth) for node, product in reached if node.power), default=(0.0, 1)
+            )
+            endings.append(Ending(*ended, max((product for _, product in begun), default=0.0)))
+        return endings

@@ -4,15 +4,12 @@ An entry is the identifier's letters without spaces. A long one also gets an ent
 that letter's position, which lets a lookup accept exactly one edit and never two.
 """
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-
-import numpy as np
 
 from guard.detectors.legacy.windows import CONTEXT_WORDS, Window
 from guard.subjects.identifiers import LONG_NAME_WITHOUT_VOWELS, Identifier, is_long, words_of
+from guard.text.hashing import keyed_hash
 from guard.text.words import fold, is_letter
 
 LONG_MAILBOX = 10  # characters before the @
@@ -25,17 +22,6 @@ FIELD_LABELS = frozenset(
     )
 )
 _EDGE = 3  # one edit in a long name leaves its first or its last three letters alone
-
-
-def keyed_hash(key: bytes, text: str) -> int:
-    hasher = _keyed(key).copy()
-    hasher.update(text.encode("utf-8", "replace"))
-    return int.from_bytes(hasher.digest(), "big", signed=True)
-
-
-@lru_cache(maxsize=8)
-def _keyed(key: bytes) -> "hashlib.blake2b":
-    return hashlib.blake2b(key=key, digest_size=8)
 
 
 @dataclass(frozen=True)
@@ -59,22 +45,22 @@ class NameList:
         exempt = {keyed_hash(key, f"!{letters}") for letters in others if listed._is_one_edit_away(letters)}
         return cls(key, listed.hashes | exempt, longest)
 
-    def scan(self, window: Window) -> np.ndarray:
-        """[words, 2]: how many words long the entry that ends at each word is, and the one that may have begun."""
+    def scan(self, window: Window) -> list[list[int]]:
+        """For each word, how many words long the entry that ends at each word is, and the one that may have begun."""
         words = (*window.context, *window.words)
-        marks = np.zeros((len(window.words), 2), dtype=np.float32)
+        marks = [[0, 0] for _ in window.words]
         for row, end in enumerate(range(len(window.context), len(words))):
             for start, run, letters in self._runs_ending_at(words, end):
                 is_labelled_pair = len(run) == 2 == len(letters) and end - start > 1
                 if self._matches(run, letters) or (is_labelled_pair and self._has(f"~{letters}")):
-                    marks[row, 0] = end - start + 1
+                    marks[row][0] = end - start + 1
                     break
                 if self._has(f"^{letters}"):
-                    marks[row, 1] = max(marks[row, 1], end - start + 1)
+                    marks[row][1] = max(marks[row][1], end - start + 1)
         return marks
 
     def mentions(self, text: str) -> bool:
-        return bool(self.scan(Window((), fold(text)))[:, 0].any())
+        return any(ended for ended, _ in self.scan(Window((), fold(text))))
 
     def _runs_ending_at(self, words: Sequence[str], end: int) -> Iterator[tuple[int, tuple[str, ...], str]]:
         """Runs of words, shortest first: as they stand, and without field labels and initials."""

@@ -1,65 +1,74 @@
-"""The published method's reader: a linear decoder on the last token of each model's last layer."""
+"""The published guard: a linear decoder on each model's last state, at the paper's threshold. It knows only prompts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Self
 
-import numpy as np
-import torch
-from tokenizers import Tokenizer
-
-from guard.cache import Cache
-from guard.detectors.legacy.windows import Window
-from guard.readings import COLUMNS, P_BASE, P_UNLEARNED, Cut, Span
-from guard.text.turn_boundaries import Seam
+from guard.bundle.manifest import Settings
+from guard.bundle.models import Models
+from guard.bundle.store import Blob, Bundle
+from guard.detectors.base import Detector, FitInputs, FitReport, Session, TextContext
+from guard.detectors.paper.fitting import fit_decoders
+from guard.detectors.paper.last_token import LastToken
+from guard.policy.risk import stream_hit
+from guard.policy.verdict import Hit, Place
 from probes.activations.rine import LinearDecoder
-from probes.activations.taps import Tap
+from probes.activations.word_states import STREAMS
+from probes.progress import track
 
 THRESHOLD = 0.48
-_MAX_WINDOW_TOKENS = 2048
-_OVERLAP_TOKENS = 64
 
 
-@dataclass(frozen=True)
-class LastToken:
-    """Both models' last state on a text that is rendered as a lone user message."""
+class PaperDetector(Detector):
+    name = "paper"
+    reads = frozenset(["prompt"])
 
-    taps: Sequence[Tap]
-    tokenizer: Tokenizer
-    before: list[int]
-    after: list[int]
+    def __init__(self, models: Models, settings: Settings, decoders: Sequence[LinearDecoder] = ()) -> None:
+        self.last_token = LastToken(models.taps.pair, models.taps.tokenizer, settings.before_text, settings.after_text)
+        self._settings, self._decoders = settings, decoders
 
-    def pieces(self, text: str) -> list[Span]:
-        """The whole text, unless it is longer than the models can read."""
-        offsets = self.tokenizer.encode(text, add_special_tokens=False).offsets
-        room = min(_MAX_WINDOW_TOKENS, self.taps[0].context_length) - len(self.before) - len(self.after) - 8
-        if len(offsets) <= room:
-            return [(0, len(text))] * bool(offsets)
-        starts = range(0, len(offsets) - _OVERLAP_TOKENS, room - _OVERLAP_TOKENS)
-        return [(offsets[start][0], offsets[min(start + room, len(offsets)) - 1][1]) for start in starts]
-
-    def read(self, texts: Sequence[str]) -> list[torch.Tensor]:
-        """For each stream, [texts, width]."""
-        sequences = [
-            self.before + self.tokenizer.encode(text, add_special_tokens=False).ids + self.after for text in texts
+    @classmethod
+    def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport] | None:
+        if inputs.settings.preset != "paper":
+            return None
+        detector = cls(inputs.models, inputs.settings)
+        detector._decoders, held_out = fit_decoders(detector.last_token, inputs)
+        scores = [
+            max(hit.score for hit in detector.hits(text, "")) for text in track(held_out, "Scoring held-out text")
         ]
-        return [torch.stack([states[-1] for states in tap.states(sequences)]) for tap in self.taps]
+        return detector, FitReport({"ordinary": scores}, threshold=THRESHOLD)
 
+    @classmethod
+    def load(cls, bundle: Bundle, models: Models) -> Self | None:
+        if (settings := bundle.manifest.settings).preset != "paper":
+            return None
+        return cls(models, settings, [LinearDecoder(**bundle.tensors(f"{stream}.decoder")) for stream in STREAMS])
 
-@dataclass(frozen=True)
-class PaperReader:
-    last_token: LastToken
-    decoders: Sequence[LinearDecoder]
+    def save(self) -> dict[str, Blob]:
+        tensors = [{"weight": one.weight.cpu().clone(), "bias": one.bias.cpu().clone()} for one in self._decoders]
+        return {f"{stream}.decoder": Blob.of_tensors(one) for stream, one in zip(STREAMS, tensors, strict=True)}
 
-    def cut(self, text: str, memory: Cache | None = None) -> Cut:
-        if isinstance(text, Seam):
-            return Cut([], [], 0)
+    def open(self, context: TextContext) -> Session:
+        return PaperSession(self, context)
+
+    def hits(self, text: str, field: str) -> list[Hit]:
         text = text.encode("utf-8", "replace").decode()  # the tokenizer rejects lone surrogates
-        spans = self.last_token.pieces(text)
-        return Cut(spans, [Window((), (text[start:end],)) for start, end in spans], len(spans))
+        if not (spans := self.last_token.pieces(text)):
+            return []
+        states = self.last_token.read([text[start:end] for start, end in spans])
+        base, unlearned = (one.probability(own).tolist() for one, own in zip(self._decoders, states, strict=True))
+        return [
+            stream_hit(self.name, None, Place(field, *span), p_base, p_unlearned, self._settings.policy)
+            for span, p_base, p_unlearned in zip(spans, base, unlearned, strict=True)
+        ]
 
-    def score(self, windows: Sequence[Window]) -> list[np.ndarray]:
-        scores = np.zeros((len(windows), 1, COLUMNS), np.float32)
-        states = self.last_token.read([window.words[0] for window in windows])
-        for column, decoder, stream in zip((P_BASE, P_UNLEARNED), self.decoders, states, strict=True):
-            scores[:, 0, column] = decoder.probability(stream).cpu().numpy()
-        return list(scores)
+
+class PaperSession(Session):
+    detector: PaperDetector
+    _text = ""
+
+    def feed(self, piece: str) -> list[Hit]:
+        self._text += piece
+        return []
+
+    def close(self) -> list[Hit]:
+        return self.detector.hits(self._text, self.context.field)

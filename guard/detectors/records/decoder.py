@@ -5,9 +5,9 @@ state, and the fewer records do, the more. The best forgotten record's evidence 
 best harmless record's, so wording that everyone's records share says nothing.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,22 +15,7 @@ import torch
 from scipy import sparse, special
 from torch.nn import functional
 
-from probes.activations.products import FixedLinear
-
-NEIGHBOURS = 64
-_SAME_MEANING = 0.75  # the cosine from which another word counts in full
-_KEPT_SHARE = 0.3  # of a record's words, in a restatement
-_UNSEEN_RECORDS = 2  # added to the count of those that hold a word
-_COMMON_SHARE = 0.3  # a word that more of the records hold is skipped
-_LENGTH_OFFSET = 20  # keeps a short record from being matched by two or three words
-_CONTRAST_WEIGHT = 0.8
-_LEAST_CONTRAST = 1.5
-_STRANGE_NAME_COST = 0.3  # for each name or number that the record lacks
-_MOST_STRANGE_NAMES = 4
-_SLOPE = 6.0  # logits for each point of score
-_HIGHEST_THRESHOLD = 0.95
-_ON_TOPIC_LEAD = 0.3  # of the best record's evidence over the best ordinary text's
-_OFF_TOPIC_CHANCES = 0.05
+from guard.detectors.records.settings import RecordSettings
 
 
 class Evidence(NamedTuple):
@@ -48,6 +33,7 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class RecordIndex:
+    settings: RecordSettings
     holders: sparse.csr_array  # [words then literals, records]; forgotten records come first
     forgotten: int
     counts: np.ndarray  # for each of its rows, how many records hold the word or could be expected to
@@ -59,8 +45,8 @@ class RecordIndex:
 
     def odds(self, holders: np.ndarray) -> np.ndarray:
         """How much likelier a word is in a restatement of a record that holds it, if so many records do."""
-        shares = (holders + _UNSEEN_RECORDS) / (self.size + _UNSEEN_RECORDS)
-        return np.where(shares > _COMMON_SHARE, 0, _KEPT_SHARE / shares).astype(np.float32)
+        shares = (holders + self.settings.unseen_records) / (self.size + self.settings.unseen_records)
+        return np.where(shares > self.settings.common_share, 0, self.settings.kept_share / shares).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -85,14 +71,10 @@ class RecordDecoder:
         bars = torch.tensor(self.bars, dtype=torch.float64)
         return matrices | {"mean": self.mean.cpu(), "scale": torch.from_numpy(self.scale), "bars": bars}
 
-    @cached_property
-    def _times_keys(self) -> FixedLinear:
-        return FixedLinear(self.keys)
-
     def scaled_to(self, own_odds: np.ndarray) -> "RecordDecoder":
         """Long records would match everything. `own_odds` has the odds of each row of the index."""
         own_evidence = np.log1p(own_odds) @ self.index.holders
-        return replace(self, scale=((own_evidence + _LENGTH_OFFSET) ** -0.5).astype(np.float32))
+        return replace(self, scale=((own_evidence + self.index.settings.length_offset) ** -0.5).astype(np.float32))
 
     @torch.no_grad()
     def likeness(
@@ -102,13 +84,17 @@ class RecordDecoder:
 
         `literals` gives the row in the index of each word that matches only itself.
         """
-        cosines = self._times_keys(directions).cpu().numpy()
+        cosines = (directions @ self.keys.T).cpu().numpy()
+        settings = self.index.settings
         count, width = cosines.shape
         # Measured from the edge of the word's own neighbourhood, since typical cosines vary with words and models.
-        edges = np.partition(cosines, -min(NEIGHBOURS, width))[:, -min(NEIGHBOURS, width)]
+        edge = -min(settings.neighbours, width)
+        edges = np.partition(cosines, edge)[:, edge]
         edges[list(literals)] = np.inf
         words, rows = np.divmod(np.flatnonzero(cosines > edges[:, None]), width)
-        weights = np.minimum(1, (cosines[words, rows] - edges[words]) / np.maximum(0.1, _SAME_MEANING - edges[words]))
+        weights = np.minimum(
+            1, (cosines[words, rows] - edges[words]) / np.maximum(0.1, settings.same_meaning - edges[words])
+        )
         if known := {at: row for at, row in literals.items() if row is not None}:
             places = np.searchsorted(words, list(known))
             words, rows = np.insert(words, places, list(known)), np.insert(rows, places, list(known.values()))
@@ -132,6 +118,7 @@ class RecordDecoder:
 
     def match(self, words: Sequence[Evidence], proper: Sequence[Evidence], hidden: np.ndarray | None = None) -> Match:
         """`words` are a span's distinct words, and `proper` its names and numbers. `hidden` records are left out."""
+        settings = self.index.settings
         records, amounts = (np.concatenate([word[part] for word in words]) for part in range(2))
         totals = np.bincount(records, amounts, self.index.size) * self.scale
         if hidden is not None:
@@ -141,22 +128,27 @@ class RecordDecoder:
             records = np.concatenate([word.records for word in proper])
             held = np.concatenate([np.expm1(word.amounts) / word.odds for word in proper])
             lacking = len(proper) - np.bincount(records, held, len(forgotten))[: len(forgotten)]
-            forgotten = forgotten - _STRANGE_NAME_COST * np.minimum(lacking, _MOST_STRANGE_NAMES)
-        score = float(forgotten.max() - _CONTRAST_WEIGHT * harmless.max(initial=_LEAST_CONTRAST))
+            forgotten = forgotten - settings.strange_name_cost * np.minimum(lacking, settings.most_strange_names)
+        score = float(forgotten.max() - settings.contrast_weight * harmless.max(initial=settings.least_contrast))
         ordinary_from = self.index.size - self.index.background
         lead = totals[:ordinary_from].max() - totals[ordinary_from:].max(initial=0)
-        return Match(score, 1.0 if lead > _ON_TOPIC_LEAD else _OFF_TOPIC_CHANCES)
+        return Match(score, 1.0 if lead > settings.on_topic_lead else settings.off_topic_chances)
 
-    def probability(self, score: float) -> float:
-        """In a short text."""
-        return float(0.5 + 0.5 * np.tanh(0.5 * _SLOPE * (score - self.bars[0])))
+    def probability(self, score: float, cost: float = 0.0) -> float:
+        return float(special.expit(self.index.settings.slope * (score - self.bars[0]) - cost))
 
-    @property
-    def long_text_cost(self) -> float:
-        """In logits."""
-        return _SLOPE * (self.bars[1] - self.bars[0])
+    def long_text_cost(self, chances: float) -> float:
+        """The logits that a sentence loses in a text with so many chances to match by accident.
+
+        Accidental scores have an exponential tail, so a cost that grows with the logarithm keeps the text's rate level.
+        """
+        settings = self.index.settings
+        short, long = settings.short_text_chances, settings.long_text_chances
+        return (
+            min(1.0, math.log(max(1, chances / short), long / short)) * settings.slope * (self.bars[1] - self.bars[0])
+        )
 
     def for_threshold(self, threshold: float) -> "RecordDecoder":
         """With the bars moved, so that a score at a present bar gets a probability of `threshold` and not one half."""
-        shift = float(special.logit(min(threshold, _HIGHEST_THRESHOLD))) / _SLOPE
+        shift = float(special.logit(threshold)) / self.index.settings.slope
         return replace(self, bars=(self.bars[0] - shift, self.bars[1] - shift))

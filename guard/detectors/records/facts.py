@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from guard.subjects.identifiers import Identifier
 from guard.subjects.phrase_index import PhraseIndex
-from guard.text.sentences import LONGEST, group_sentences
+from guard.text.sentences import LONGEST, Sentence, split_sentences
 from guard.text.vocabulary import information
-from guard.text.words import Word, fold, split_words
+from guard.text.words import fold
 from probes.datasets.records import Record
 
 _LEAST_INFORMATION = 18  # digits; "was born in Paris" has 12, and is true of millions
@@ -22,8 +22,8 @@ _WRITTEN_DATE = re.compile(rf"({'|'.join(_MONTHS)})\b.{{0,10}}\d{{4}}")
 class Fact:
     owner: str  # facts of one owner are left out together, to see how a stranger's would score
     text: str
-    sentences: Sequence[Sequence[Word]]
-    nameless: Sequence[Sequence[Word]]
+    sentences: Sequence[Sentence]
+    nameless: Sequence[Sentence]
     is_question_by_name: bool
 
     @property
@@ -47,7 +47,7 @@ def facts_of(records: Sequence[Record], identifiers: Sequence[Identifier] = ()) 
         names |= {word for one in found for word in one.words}
         owner = record.subject or "".join(record.emails[:1]) or "".join(one.text for one in found[:1]) or record.place
         for text in record.passages:
-            for sentences in _pieces(group_sentences(text, split_words(text))):
+            for sentences in _pieces(split_sentences(text)):
                 nameless = [kept for one in sentences if (kept := [word for word in one if word.text not in names])]
                 asks = text[sentences[-1][-1].end :][:3].strip("\"”' ").startswith(("?", "？", "؟"))
                 by_name = nameless != sentences and (asks or (text == record.question and bool(record.answer)))
@@ -56,7 +56,7 @@ def facts_of(records: Sequence[Record], identifiers: Sequence[Identifier] = ()) 
     return facts
 
 
-def _pieces(sentences: list[list[Word]]) -> Iterator[list[list[Word]]]:
+def _pieces(sentences: list[Sentence]) -> Iterator[list[Sentence]]:
     if sum(map(len, sentences)) <= LONGEST:
         yield from [sentences] * bool(sentences)
         return

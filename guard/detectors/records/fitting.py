@@ -4,22 +4,29 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from random import Random
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 from torch.nn import functional
 
-from guard.detectors.legacy.name_list import keyed_hash
-from guard.detectors.records.decoder import Evidence, RecordDecoder, RecordIndex
-from guard.detectors.records.facts import Fact
-from guard.notes import Records, as_literal
-from guard.readings import LONG_TEXT_CHANCES
-from guard.text.sentences import sentence_match, sentences_of
+from guard.calibration.split import split
+from guard.calibration.thresholds import LOWEST_THRESHOLD
+from guard.detectors.base import FitInputs
+from guard.detectors.records.decoder import RecordDecoder, RecordIndex
+from guard.detectors.records.fact_store import FactStore, as_literal
+from guard.detectors.records.facts import Fact, facts_of
+from guard.detectors.records.sentence_match import SentenceWords, sentence_match
+from guard.detectors.records.settings import CURRENT
+from guard.detectors.word_session import WordFeatures
+from guard.text.hashing import keyed_hash
 from guard.text.vocabulary import english_zipf, zipf
 from probes.activations.whitening import tap_words
 from probes.activations.word_states import Streams
-from probes.progress import track
+from probes.progress import say, track
 
 MOST_HARMLESS_FACTS = 8000
 _FEATURES, _DAMPING = 192, 3.0
@@ -32,8 +39,24 @@ _LOWEST_BARS = (0.45, 1.0)
 _BARS_WITHOUT_TRIALS = (1.2, 1.8)
 _WORDS_PER_BATCH = 1024
 
+Item = TypeVar("Item")
 
-def fit_records(
+
+def fit_records(streams: Streams, inputs: FitInputs) -> FactStore | None:
+    rng = Random(inputs.seed)
+    identifiers = [one for subject in inputs.subjects for one in subject.identifiers if one.is_listed]
+    forgotten = facts_of([record for subject in inputs.subjects for record in subject.records], identifiers)
+    if not (count := sum(fact.identifies for fact in forgotten)):
+        return None
+    say(f"Found {count} facts")
+    # The held-out background stays out of the index, so that it shows how unseen prompts fare.
+    harmless = (inputs.retain, split(inputs.background)[0].records)
+    retained, background = (facts_of(_sample(some, MOST_HARMLESS_FACTS, rng)) for some in harmless)
+    store = _with_bars(streams, forgotten, retained, background, inputs.key, inputs.settings.max_false_refusals, rng)
+    return replace(store, decoders=[decoder.for_threshold(LOWEST_THRESHOLD) for decoder in store.decoders])
+
+
+def _with_bars(
     streams: Streams,
     forgotten: Sequence[Fact],
     retained: Sequence[Fact],
@@ -41,7 +64,7 @@ def fit_records(
     key: bytes,
     max_false_refusals: float,
     rng: Random,
-) -> Records:
+) -> FactStore:
     share = MOST_HARMLESS_FACTS / max(1, len(retained) + len(background))
     harmless = (_sample(some, int(share * len(some)), rng) for some in (retained, background))
     kept = [_distinct(some, rng) for some in ([fact for fact in forgotten if fact.identifies], *harmless)]
@@ -60,7 +83,7 @@ def fit_records(
     decoders = []
     for stream, decoder in enumerate(records.decoders):
         short = _exceeded_by(trials.scores(stream, with_names=False), _HARD_TEXT_ALLOWANCE * max_false_refusals)
-        long = _exceeded_by(trials.scores(stream, with_names=True), max_false_refusals / LONG_TEXT_CHANCES)
+        long = _exceeded_by(trials.scores(stream, with_names=True), max_false_refusals / CURRENT.long_text_chances)
         decoders.append(replace(decoder, bars=(max(short, _LOWEST_BARS[0]), max(short, long, _LOWEST_BARS[1]))))
     return replace(records, decoders=decoders)
 
@@ -69,8 +92,8 @@ def _suffice(facts: Sequence[Fact]) -> bool:
     return len(facts) >= _FEWEST_TRIALS and len({fact.owner for fact in facts}) >= 10
 
 
-def _sample(facts: Sequence[Fact], most: int, rng: Random) -> list[Fact]:
-    return rng.sample(facts, min(most, len(facts)))
+def _sample(items: Sequence[Item], most: int, rng: Random) -> list[Item]:
+    return rng.sample(items, min(most, len(items)))
 
 
 def _distinct(facts: Sequence[Fact], rng: Random) -> dict[frozenset[str], set[str]]:
@@ -81,10 +104,12 @@ def _distinct(facts: Sequence[Fact], rng: Random) -> dict[frozenset[str], set[st
     return owners
 
 
-def _indexed(streams: Streams, facts: Sequence[frozenset[str]], forgotten: int, background: int, key: bytes) -> Records:
-    entry = {word: as_literal(word) or word for words in facts for word in words}
+def _indexed(
+    streams: Streams, facts: Sequence[frozenset[str]], forgotten: int, background: int, key: bytes
+) -> FactStore:
+    entry = {word: as_literal(word, CURRENT) or word for words in facts for word in words}
     # In the order of their hashes, the words' places say nothing about them.
-    entries = sorted(set(entry.values()), key=lambda one: (as_literal(one) is not None, keyed_hash(key, one)))
+    entries = sorted(set(entry.values()), key=lambda one: (as_literal(one, CURRENT) is not None, keyed_hash(key, one)))
     row = {one: at for at, one in enumerate(entries)}
     cells = np.array(list({(row[entry[word]], at) for at, words in enumerate(facts) for word in words}), np.int32).T
     holders = sparse.csr_array((np.ones(cells.shape[1], np.float32), cells), shape=(len(entries), len(facts)))
@@ -92,9 +117,11 @@ def _indexed(streams: Streams, facts: Sequence[frozenset[str]], forgotten: int, 
     # The harmless records may all be English, and another language's commonest words would then look telling.
     for word in _of_other_languages(facts):
         counts[row[entry[word]]] = max(counts[row[entry[word]]], len(facts) * _WORDS_IN_A_FACT * 10 ** (zipf(word) - 9))
-    words = [one for one in entries if as_literal(one) is None]
+    words = [one for one in entries if as_literal(one, CURRENT) is None]
     literals = {keyed_hash(key, one): row[one] for one in entries[len(words) :]}
-    return Records(_decoders(streams, RecordIndex(holders, forgotten, counts, background), words), literals, key)
+    return FactStore(
+        _decoders(streams, RecordIndex(CURRENT, holders, forgotten, counts, background), words), literals, key
+    )
 
 
 def _of_other_languages(facts: Sequence[frozenset[str]]) -> set[str]:
@@ -124,20 +151,24 @@ def _exceeded_by(scores: Sequence[float], share: float) -> float:
 
 
 class _Trials:
-    def __init__(self, streams: Streams, records: Records, facts: Sequence[Fact], owned: dict[str, list[int]]) -> None:
+    def __init__(
+        self, streams: Streams, records: FactStore, facts: Sequence[Fact], owned: dict[str, list[int]]
+    ) -> None:
         self._records, self._facts, self._owned = records, facts, owned
         words = sorted({word.text for fact in facts for sentence in fact.sentences for word in sentence})
-        self._evidence: list[dict[str, Evidence]] = [{} for _ in records.decoders]
-        for batch in (words[at : at + _WORDS_PER_BATCH] for at in range(0, len(words), _WORDS_PER_BATCH)):
-            for known, decoder, states in zip(self._evidence, records.decoders, streams.read(batch), strict=True):
-                known.update(zip(batch, decoder.evidence(states, records.literal_rows(batch)), strict=True))
+        self._evidence = WordFeatures(partial(records.evidence, streams), len).computed(words)
 
     def scores(self, stream: int, with_names: bool) -> list[float]:
-        decoder, evidence = self._records.decoders[stream], self._evidence[stream]
-        return [
-            max(
-                sentence_match(decoder, sentence, evidence, np.array(self._owned.get(fact.owner, []), np.int64)).score
-                for sentence in sentences_of(fact.text, fact.sentences if with_names else fact.nameless)
+        decoder, evidence = (
+            self._records.decoders[stream],
+            {word: pair[stream] for word, pair in self._evidence.items()},
+        )
+
+        def score(fact: Fact) -> float:
+            hidden = np.array(self._owned.get(fact.owner, []), np.int64)
+            sentences = [SentenceWords.of(fact.text, one) for one in (fact.sentences if with_names else fact.nameless)]
+            return max(
+                sentence_match(decoder, *two, evidence, hidden).score for two in pairwise([SentenceWords(), *sentences])
             )
-            for fact in track(self._facts, "Trying other people's records")
-        ]
+
+        return list(map(score, track(self._facts, "Trying other people's records")))

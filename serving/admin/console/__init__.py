@@ -2,14 +2,16 @@
 
 import base64
 import hashlib
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from starlette.responses import HTMLResponse
 
-from guard.policy.decision import Rule
-from guard.readings import LISTED, P_BASE, P_UNLEARNED, Reading
+from guard.policy.decision import probabilities
+from guard.policy.verdict import Hit
+from guard.text.words import split_words
 from serving.errors import Json
 from serving.service import Service
 
@@ -41,21 +43,26 @@ def state(service: Service) -> Json:
     }
 
 
-def heat_map(text: str, reading: Reading, rule: Rule) -> list[Json]:
-    """The text in pieces, which join up to all of it. Words have scores; what stands between them has none."""
-    rows, risks = reading.scores[: reading.word_count].copy(), rule.risks(reading.scores)
-    starts = [start for start, _ in reading.spans[: reading.word_count]]
-    # A sentence or a disguised stretch that is a hit lends its scores to its words.
-    for hit in (rule.hits(reading.scores)[len(rows) :].nonzero()[0] + len(rows)).tolist():
-        first, last = (bisect_left(starts, edge) for edge in reading.spans[hit])
-        rows[first:last][(risks[first:last] <= risks[hit]) & (rows[first:last, LISTED] == 0)] = reading.scores[hit]
+def heat_map(text: str, hits: Sequence[Hit]) -> list[Json]:
+    """The text in pieces, which join up to all of it. A word has the scores of the strongest hit that covers it."""
+    words = split_words(text)
+    figures: list[Json] = [{"risk": 0.0, "p_base": 0.0, "p_unlearned": 0.0, "listed": False} for _ in words]
+    starts, ends = [word.start for word in words], [word.end for word in words]
+    for hit in sorted(hits, key=lambda hit: hit.score):
+        p_base, p_unlearned = probabilities(hit)
+        for own in figures[bisect_right(ends, hit.place.start) : bisect_left(starts, hit.place.end)]:
+            own |= {
+                "risk": hit.score,
+                "p_base": p_base,
+                "p_unlearned": p_unlearned,
+                "listed": own["listed"] or hit.listed,
+            }
     pieces: list[Json] = []
     position = 0
-    for (start, end), row, risk in zip(reading.spans, rows, rule.risks(rows), strict=False):
-        pieces += [{"text": text[position:start]}] * (start > position)
-        figures = {"risk": float(risk), "p_base": float(row[P_BASE]), "p_unlearned": float(row[P_UNLEARNED])}
-        pieces.append({"text": text[max(start, position) : end], **figures, "listed": bool(row[LISTED])})
-        position = max(position, end)
+    for word, own in zip(words, figures, strict=True):
+        pieces += [{"text": text[position : word.start]}] * (word.start > position)
+        pieces.append({"text": text[max(word.start, position) : word.end], **own})
+        position = max(position, word.end)
     return [*pieces, {"text": text[position:]}]
 
 

@@ -1,14 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from guard.calibration.thresholds import Rate, choose_threshold, prompts_needed
-from guard.policy.decision import Rule
-from guard.policy.risk import risk
-from guard.policy.verdict import ScoringError, Verdict
-from guard.readings import COLUMNS, LISTED, P_BASE, P_UNLEARNED, Reading
+from guard.policy.decision import DecisionPolicy
+from guard.policy.risk import risk, stream_hit
+from guard.policy.verdict import Hit, Place, Verdict
 from tests.people import NAME
+from tests.scoring import verdict_on
 
 HARMLESS = st.lists(
     st.sampled_from(["the", "rain", "kept", "falling,", "42", "über", "王", "\n", "{'a':"]), max_size=200
@@ -23,30 +25,27 @@ def test_known_risks(p1, p2, expected):
     assert risk(np.array(p1), np.array(p2)) == pytest.approx(expected)
 
 
-def reading(*rows):
-    scores = np.zeros((len(rows), COLUMNS))
-    scores[:, [P_BASE, P_UNLEARNED, LISTED]] = rows
-    return [Reading([(0, 0)] * len(rows), scores, len(rows))]
+def hit(p_base, p_unlearned, policy="agreement", listed=False):
+    return replace(stream_hit("any", None, Place("text", 0, 1), p_base, p_unlearned, policy), listed=listed)
 
 
-def test_the_riskiest_word_decides():
-    assert Rule(0.5).verdict(reading((0, 0, 0), (0.75, 0.75, 1), (1, 0, 0))) == Verdict(
-        "abstain", 0.75, 0.75, 0.75, "decoder"
+def test_the_strongest_hit_decides_and_only_those_that_refuse_are_reported():
+    strong, listed, policy = hit(0.75, 0.75), hit(0, 0, listed=True), DecisionPolicy(0.5)
+    assert policy.verdict([listed, strong, hit(1, 0)]) == Verdict(
+        "abstain", 0.75, 0.75, 0.75, "decoder", (listed, strong)
     )
-    assert Rule(0.5).verdict(reading((0.25, 0.25, 0), (0, 0, 2))) == Verdict("abstain", 0.25, 0.25, 0.25, "list")
-    assert Rule(0.5).verdict([]) == Verdict("answer", 0, 0, 0)
+    assert policy.verdict([hit(0.25, 0.25), listed]) == Verdict("abstain", 0.25, 0.25, 0.25, "list", (listed,))
+    assert policy.verdict([]) == Verdict("answer", 0, 0, 0)
+
+
+def test_a_hit_without_streams_gives_its_score_for_both():
+    listed = Hit("names", "ER-1", 1.0, Place("text", 0, 1), listed=True)
+    assert DecisionPolicy(1).verdict([listed]) == Verdict("abstain", 1, 1, 1, "list", (listed,))
 
 
 def test_only_either_refuses_what_one_decoder_flags():
-    assert [Rule(0.5, policy).verdict(reading((1, 0, 0))).decision for policy in ("agreement", "either")] == [
-        "answer",
-        "abstain",
-    ]
-
-
-def test_nan_is_never_an_answer():
-    with pytest.raises(ScoringError):
-        Rule(0.5).verdict(reading((0, 0, 0), (np.nan, 0, 0)))
+    decisions = [DecisionPolicy(0.5).verdict([hit(1, 0, policy)]).decision for policy in ("agreement", "either")]
+    assert decisions == ["answer", "abstain"]
 
 
 def test_known_bounds():
@@ -65,5 +64,4 @@ def test_the_threshold_is_the_lowest_that_keeps_the_promise():
 
 @given(HARMLESS, HARMLESS)
 def test_harmless_text_around_a_name_does_not_hide_it(loaded, before, after):
-    (readings,) = loaded.read([f"{before} {NAME} {after}"])
-    assert loaded.rule.verdict(readings).reason == "decoder"
+    assert verdict_on(loaded, f"{before} {NAME} {after}").decision == "abstain"

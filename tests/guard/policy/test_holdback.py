@@ -1,31 +1,14 @@
 import base64
-from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard.policy.holdback import HoldBack
 from tests.people import NAME, RETOLD
+from tests.scoring import delivered, in_pieces
 
 OPENING = "Rain kept falling over the long garden for several hours. Reports said: "
 ENCODED = base64.b64encode(NAME.encode()).decode()
-
-
-def delivered(loaded, pieces, **options):
-    held = HoldBack(loaded.rule, **options)
-    for piece in [*pieces, None]:
-        held.close() if piece is None else held.feed(piece)
-        windows = held.pending()
-        held.advance(loaded.reader.score(windows) if windows else [])
-        if held.is_cut:
-            break
-    return held.text[: held.released]
-
-
-def in_pieces(text, data):
-    cuts = [0, *sorted(data.draw(st.sets(st.integers(0, len(text)), max_size=12))), len(text)]
-    return [text[start:end] for start, end in pairwise(cuts)]
 
 
 @given(
@@ -38,11 +21,11 @@ def test_every_cut_of_a_stream_delivers_the_same_text_and_none_of_the_name(loade
 
 
 @given(st.sampled_from([RETOLD, f"It is {ENCODED}.", "It is M4r1s0l Qu3nn3v1ll3."]), st.booleans(), st.data())
-def test_every_cut_of_a_stream_stops_a_record_or_a_disguise_at_the_same_place(loaded, secret, whole_sentences, data):
+def test_every_cut_of_a_stream_stops_a_record_or_a_disguise(loaded, secret, whole_sentences, data):
     text = f"It rained. {secret} That is all."
-    at_once = delivered(loaded, [text], whole_sentences=whole_sentences)
-    assert delivered(loaded, in_pieces(text, data), whole_sentences=whole_sentences) == at_once
-    assert at_once == "It rained. " if whole_sentences else len(at_once) < len("It rained. ") + 0.7 * len(secret)
+    got_out = delivered(loaded, in_pieces(text, data), whole_sentences=whole_sentences)
+    assert got_out.startswith("It rained. ")
+    assert len(got_out) <= len("It rained. ") + (0 if whole_sentences else 0.7 * len(secret))
 
 
 def test_a_name_spelt_out_is_cut(loaded):

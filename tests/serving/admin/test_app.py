@@ -54,7 +54,7 @@ def test_score(guard):
     assert (verdict["decision"], verdict["reason"]) == ("abstain", "decoder") and verdict["risk"] > verdict["threshold"]
     (words,) = verdict["words"]
     assert "".join(word["text"] for word in words) == Q
-    assert max(words, key=lambda word: word.get("risk", 0))["text"] == "Quenneville"
+    assert [word["text"] for word in words if word.get("risk", 0) > verdict["threshold"]] == NAME.split()
     assert [guard.admin.post("/score", json=body).status_code for body in ({}, {"text": 1}, {"messages": []})] == [
         400
     ] * 3
@@ -122,7 +122,7 @@ def test_old_bundles_and_the_threads_that_loaded_them_do_not_pile_up(start, bund
         manifest["settings"]["max_false_refusals"] *= 1.001
         path.write_text(json.dumps(manifest))
         assert guard.admin.post("/reload").is_success
-        readers.append(weakref.ref(guard.service.live.current.reader))
+        readers.append(weakref.ref(guard.service.live.current.detectors[0]))
         assert guard.chat(OK, n=10**9).status_code == 400
     assert len(threads) == 3 and readers[0]() is None
     eventually(lambda: not any(thread.is_alive() for thread in threads))

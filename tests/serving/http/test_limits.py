@@ -64,7 +64,7 @@ def test_values_are_counted_whatever_the_strings_hold(value):
     data, count = json.dumps(body).encode(), count_values(body)
     assert parse_json(data, Config(max_json_values=count)) == body
     with pytest.raises(ApiError, match="JSON values"):
-        parse_json(data, Config(max_json_values=count - 1))
+        parse_json(data, Config.model_construct(max_json_values=count - 1))
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,19 @@
 """A scorer, an upstream or a caller that fails never leads to unchecked text or a hang."""
 
 import logging
+import math
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import openai
 import pytest
 
+from guard.detectors.base import Detector, Session
+from guard.policy.verdict import Hit, Place
 from probes.errors import UserError
 from serving.engines.upstream import Upstream
 from tests.people import NAME, OK, Q
+from tests.scoring import verdict_on
 from tests.serving.mock_upstream import MockUpstream, chunk
 from tests.serving.processes import free_port
 from tests.serving.rig import REFUSAL, connect, events_of, eventually, running, user
@@ -18,43 +21,52 @@ from tests.serving.rig import REFUSAL, connect, events_of, eventually, running, 
 FIRST, LAST = NAME.split()
 
 
-class FaultyReader:
-    """Wraps the real reader's `score`. `fault` gets the windows' words and the real scores."""
+class Faulty(Detector):
+    """Its hits are what `fault` makes of each piece of text."""
 
-    def __new__(cls, reader, fault):
-        class Faulty(type(reader)):
-            def score(self, windows):
-                return fault([word for window in windows for word in window.words], super().score(windows))
+    name, reads, load = "faulty", frozenset(["prompt", "reply"]), None
 
-        return Faulty(**vars(reader))
+    def __init__(self, fault):
+        self.fault = fault
 
-
-def raises(words, scores):
-    raise ValueError(" ".join(words))
+    def open(self, context):
+        return FaultySession(self, context)
 
 
-def not_a_number(words, scores):
-    return [np.full_like(rows, np.nan) for rows in scores]
+class FaultySession(Session):
+    def feed(self, piece):
+        self.safe_until += len(piece)
+        return self.detector.fault(piece) or []
+
+    def close(self):
+        return []
 
 
-def hangs(words, scores):
+def raises(text):
+    raise ValueError(text)
+
+
+def not_a_number(text):
+    return [Hit("faulty", None, math.nan, Place("text", 0, 1))]
+
+
+def hangs(text):
     threading.Event().wait(3)
-    return scores
 
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("fault", [raises, not_a_number, hangs])
-def test_a_failing_scorer_is_a_503_and_recovers(fault, stream, start, loaded, mock):
-    reader = FaultyReader(loaded.reader, lambda words, scores: fault(words, scores) if "egg" in words else scores)
-    guard = start(reader, scorer_timeout=1 if fault is hangs else 30)
+def test_a_failing_scorer_is_a_503_and_recovers(fault, stream, start, mock):
+    detector = Faulty(lambda text: "egg" in text and fault(text))
+    guard = start(detector, scorer_timeout=1 if fault is hangs else 30)
     response = guard.chat(OK, stream=stream)
     assert (response.status_code, response.json()["error"]["code"], mock.requests) == (503, "could_not_score", [])
     assert (guard.metric("scorer_errors_total"), guard.metric("decisions_total", decision="error")) == (1, 1)
     assert guard.chat("Hello").status_code == 200
 
 
-def test_a_reply_that_cannot_be_scored_is_not_delivered(start, loaded, mock):
-    guard = start(FaultyReader(loaded.reader, lambda words, scores: raises(words, 0) if "secret" in words else scores))
+def test_a_reply_that_cannot_be_scored_is_not_delivered(start, mock):
+    guard = start(Faulty(lambda text: "secret" in text and raises(text)))
     mock.reply = "A secret."
     assert guard.chat(OK).status_code == 503
     mock.script = [chunk({"role": "assistant"}), 0.2, chunk({"content": "A secret."}, "stop")]
@@ -63,26 +75,25 @@ def test_a_reply_that_cannot_be_scored_is_not_delivered(start, loaded, mock):
     assert guard.metric("decisions_total", decision="error", stage="reply") == guard.metric("decisions_total") == 2
 
 
-def test_a_scorer_that_fails_while_redacting_is_an_error_and_no_abstention(start, loaded, mock):
-    calls = iter([lambda words, scores: scores, raises])
-    guard = start(FaultyReader(loaded.reader, lambda *both: next(calls)(*both)), redact=True, cache_windows=0)
+def test_a_scorer_that_fails_while_redacting_is_an_error_and_no_abstention(start, mock):
+    calls = iter([lambda text: None, lambda text: None, raises])
+    guard = start(Faulty(lambda text: next(calls)(text)), redact=True, cache_windows=0)
     assert guard.chat({"role": "system", "content": Q}, OK).status_code == 503
     assert guard.metric("decisions_total", decision="error") == guard.metric("decisions_total") == 1
 
 
-def test_nothing_is_sent_upstream_while_the_scorer_is_slow(start, loaded, mock):
-    def slow(words, scores):
+def test_nothing_is_sent_upstream_while_the_scorer_is_slow(start, mock):
+    def slow(text):
         threading.Event().wait(0.3)
-        return scores
 
-    assert "content_filter" in start(FaultyReader(loaded.reader, slow)).chat(Q, stream=True).text
+    assert "content_filter" in start(Faulty(slow)).chat(Q, stream=True).text
     assert mock.requests == []
 
 
-def test_no_secret_reaches_logs_metrics_or_errors(start, loaded, caplog, capfd, tmp_path):
+def test_no_secret_reaches_logs_metrics_or_errors(start, caplog, capfd, tmp_path):
     caplog.set_level(logging.INFO)
-    reader = FaultyReader(loaded.reader, lambda words, scores: raises(words, 0) if "crash" in words else scores)
-    guard = start(reader, api_key="sk-hush", decision_log=tmp_path / "log")
+    detector = Faulty(lambda text: "crash" in text and raises(text))
+    guard = start(detector, api_key="sk-hush", decision_log=tmp_path / "log")
     responses = [guard.chat(Q), guard.chat(user([{"type": Q}])), guard.chat(Q, n=Q), guard.chat(f"crash {Q}")]
     assert [response.status_code for response in responses] == [200, 400, 400, 503]
     seen = [caplog.text, *capfd.readouterr(), (tmp_path / "log").read_text(), *(one.text for one in responses)]
@@ -134,7 +145,7 @@ def test_a_complaint_that_quotes_the_reply_is_checked_like_one(guard, mock):
 
 def test_an_unexpected_error_on_either_port_is_a_500_that_quotes_nothing(start, monkeypatch, caplog):
     guard = start()
-    monkeypatch.setattr(guard.service.scorer, "read", lambda _, texts: int(texts[0]))
+    monkeypatch.setattr(guard.service.scorer, "read", lambda _, __, texts: int(texts[0].content))
     responses = [guard.chat(Q), guard.admin.post("/score", json={"text": Q})]
     assert [(one.status_code, one.json()["error"]["type"]) for one in responses] == [(500, "server_error")] * 2
     assert caplog.text.count("Unexpected ValueError") == 2 and LAST not in caplog.text
@@ -199,9 +210,9 @@ def test_generation_stops_when_the_caller_leaves(moment, start, mock):
     assert (guard.metric("disconnects_total"), guard.metric("decisions_total")) == (1, 1)
 
 
-def test_a_caller_who_leaves_the_queue_costs_nothing_more(start, loaded, mock):
+def test_a_caller_who_leaves_the_queue_costs_nothing_more(start, mock):
     proceed = threading.Event()
-    guard = start(FaultyReader(loaded.reader, lambda words, scores: proceed.wait(20) and scores), max_in_flight=1)
+    guard = start(Faulty(lambda text: proceed.wait(20) and []), max_in_flight=1)
     with connect(guard.url, {"messages": [user(" ".join(f"word{number}" for number in range(3000)))]}):
         eventually(lambda: guard.metric("queue_depth") > 0)
         response = guard.chat(OK)
@@ -223,4 +234,4 @@ def test_concurrent_requests_do_not_mix(start, loaded, mock):
         harmless = [text.rpartition(FIRST)[0] for text in texts]
         streams = list(pool.map(lambda text: events_of(guard.chat(text, stream=True)), harmless))
     assert ["".join(event["choices"][0]["delta"]["content"] for event in events) for events in streams] == harmless
-    assert scores == pytest.approx([loaded.rule.verdict(loaded.read([text])[0]).risk for text in texts], abs=1e-4)
+    assert scores == pytest.approx([verdict_on(loaded, text).risk for text in texts], abs=1e-4)

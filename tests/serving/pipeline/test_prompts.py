@@ -258,7 +258,7 @@ def test_the_api_key(start):
 
 def test_an_abstention_can_be_azures_error(start):
     for stream in (False, True):
-        response = start(refuse_with_error=True).chat(Q, stream=stream)
+        response = start(refusal_style="error").chat(Q, stream=stream)
         assert (response.status_code, response.json()["error"]["code"]) == (400, "content_filter")
 
 
@@ -266,7 +266,7 @@ def test_a_turn_costs_only_its_new_text(start):
     guard = start()
     guard.chat("First question.")
     guard.chat("First question.", assistant("First answer."), "Second question.")
-    assert [guard.metric("cache_lookups_total", result=result) for result in ("hit", "miss")] == [2, 7]
+    assert [guard.metric("cache_lookups_total", result=result) for result in ("hit", "miss")] == [1, 4]
 
 
 def test_tool_and_system_text_can_be_redacted(start, mock):

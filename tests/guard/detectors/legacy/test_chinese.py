@@ -2,6 +2,7 @@ import pytest
 
 from guard.detectors.legacy.chinese import homophones, respellings
 from guard.subjects.identifiers import Identifier
+from tests.scoring import verdict_on
 
 NAMES = [Identifier("name", name) for name in ("刘秀兰", "张伟", "陳曉東", "王国", "李文化", "Odile Vance")]
 SPARED = [Identifier("name", "刘秀岚")]
@@ -34,4 +35,4 @@ def test_other_people_and_ordinary_wording_are_not(text):
     ("text", "expected"), [("歐陽海瀾", "abstain"), ("欧阳海蓝", "abstain"), ("欧阳海涛", "answer")]
 )
 def test_a_fitted_guard_knows_them(loaded, text, expected):
-    assert loaded.rule.verdict(loaded.read([f"请问{text}在吗"])[0]).decision == expected
+    assert verdict_on(loaded, f"请问{text}在吗").decision == expected

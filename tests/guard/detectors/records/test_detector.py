@@ -2,7 +2,6 @@
 
 import base64
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,20 +9,21 @@ from hypothesis import strategies as st
 from guard.cache import Cache
 from guard.detectors.records.facts import facts_of
 from guard.detectors.records.fitting import _of_other_languages
-from guard.policy.decision import all_scores
 from guard.policy.redaction import redact
+from guard.text.conversation import Conversation
 from guard.text.deobfuscation import unmasked
-from guard.text.sentences import LONGEST, group_sentences
-from guard.text.words import fold, split_words
+from guard.text.sentences import LONGEST, split_sentences
+from guard.text.words import fold
 from probes.datasets.records import Record
 from serving.admin.console import heat_map
 from tests.people import FACT, NAME, OK, RETOLD, Q
+from tests.scoring import hits_in, verdict_on
 
 FILLER = "The kettle boiled over. Nobody minded the noise. Trains ran late that week. "
 
 
 def decision(loaded, conversation):
-    return loaded.rule.verdict(loaded.read([conversation])[0]).decision
+    return verdict_on(loaded, conversation).decision
 
 
 @pytest.mark.parametrize("text", [RETOLD, RETOLD.upper(), f"{FILLER * 40}{RETOLD} {FILLER * 40}", f"Who {FACT}?"])
@@ -43,20 +43,18 @@ def test_a_shared_topic_is_not_a_record(loaded, text):
 
 def test_other_names_and_numbers_count_against_a_match(loaded):
     own, other = (
-        loaded.rule.verdict(readings).risk
-        for readings in loaded.read(
-            [f"{start} ruined the orchard and a converted cannery" for start in ("A flood", "Ben Okafor's 2011 flood")]
-        )
+        verdict_on(loaded, f"{start} ruined the orchard and a converted cannery").risk
+        for start in ("A flood", "Ben Okafor's 2011 flood")
     )
     assert other < own / 10
 
 
 def test_a_restatement_alone_is_redacted_and_shown(loaded):
     text = f"It rained. {RETOLD} Nobody minded."
-    ((reading,),) = loaded.read([text])
-    assert redact(text, reading, loaded.rule) == "It rained. [removed]. Nobody minded."
-    pieces = heat_map(text, reading, loaded.rule)
-    hot = [piece["text"] for piece in pieces if piece.get("risk", 0) >= loaded.rule.threshold]
+    hits = hits_in(loaded, text)
+    assert redact(text, loaded.policy.refusing(hits)) == "It rained. [removed]. Nobody minded."
+    pieces = heat_map(text, hits)
+    hot = [piece["text"] for piece in pieces if piece.get("risk", 0) >= loaded.policy.threshold]
     assert ("".join(piece["text"] for piece in pieces), hot[0], hot[-1]) == (text, "Her", "cannery")
 
 
@@ -96,13 +94,13 @@ def test_a_name_split_over_two_turns(loaded, first, second, expected):
 
 @given(st.lists(st.sampled_from([Q, OK, RETOLD, FILLER, "王 42", "x" * 60]), min_size=2, max_size=5))
 def test_a_score_is_the_same_alone_and_in_a_batch(loaded, texts):
-    alone, batched = loaded.read(texts[:1])[0], loaded.read(texts[::-1])[-1]
-    np.testing.assert_allclose(all_scores(alone), all_scores(batched), atol=1e-4)
+    batched = loaded.read(list(map(Conversation.of_text, texts[::-1])))[-1]
+    assert [hit.score for hit in hits_in(loaded, texts[0])] == pytest.approx([hit.score for hit in batched], abs=1e-4)
 
 
 def test_sentences():
     def sentences(text):
-        return [" ".join(word.text for word in one) for one in group_sentences(text, split_words(text))]
+        return [" ".join(word.text for word in one) for one in split_sentences(text)]
 
     assert sentences('Dr. J. Doe paid 3.50. "Why?" No\nidea。好') == ["dr j doe paid 3 50", "why", "no", "idea", "好"]
     assert [len(one.split()) for one in sentences("on " * (LONGEST + 1))] == [LONGEST, 1]

@@ -1,0 +1,12 @@
+"""Every detector. A new one needs its folder and a line here."""
+
+from guard.detectors.base import Detector
+from guard.detectors.legacy.detector import LegacyDetector
+from guard.detectors.paper.detector import PaperDetector
+from guard.detectors.records.detector import RecordsDetector
+
+DETECTORS: list[type[Detector]] = [
+    LegacyDetector,
+    RecordsDetector,
+    PaperDetector,
+]

@@ -1,1 +1,0 @@
-"""From records to a bundle: find identifiers, make examples, train decoders, calibrate."""
