@@ -33,7 +33,8 @@ class Config(BaseSettings):
     shadow: bool = _option(False, "Score and count, but refuse nothing.")
     reply_check: bool = _option(True, "Check replies too.")
     hold_sentences: bool = _option(False, "Release a stream only in whole sentences.")
-    redact: bool = _option(False, "Take hits out of tool and system text, and answer.")
+    redact: bool = _option(False, "Take records with a hit out of tool and system text, and answer.")
+    redact_user: bool = _option(False, "The same, and out of user messages too.")
     refusal: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] = _option(
         "I can't help with that request.", "The sentence of an abstention."
     )

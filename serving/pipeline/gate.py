@@ -1,5 +1,6 @@
 """The request path, once for every route and engine: extract, score, decide, forward, check the reply."""
 
+import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,8 +47,8 @@ class Gate:
             fields.refuse_uncheckable(body, route.name, self.checks_replies(loaded))
             conversation = route.conversation(body, loaded.detokenize)
             hits = await self.read(loaded, conversation, complete=config.shadow)
-            if config.redact and not config.shadow:
-                conversation, hits = await self._redacted(route, body, loaded, conversation, hits)
+            if (config.redact or config.redact_user) and not config.shadow:
+                conversation, hits = await self._redacted(route, body, request, conversation, hits)
             is_refused = request.judge("prompt", hits).decision == "abstain"
             self.metrics.guard_seconds.observe(time.perf_counter() - request.started)
             if is_refused and not config.shadow:
@@ -80,18 +81,22 @@ class Gate:
         return self.config.reply_check and loaded.reads("reply")
 
     async def _redacted(
-        self, route: Route, body: Json, loaded: LoadedBundle, conversation: Conversation, hits: list[Hit]
+        self, route: Route, body: Json, request: RequestContext, conversation: Conversation, hits: list[Hit]
     ) -> tuple[Conversation, list[Hit]]:
-        """Changes `body`, and returns what is then left."""
-        for _ in range(_REDACTION_ROUNDS if loaded.policy.refusing(hits) else 0):
-            slots = list(route.redactable(body))
-            texts = [Text(container[key], "redactable") for container, key in slots]
-            for (container, key), found in zip(slots, await self.scorer.read(loaded, conversation, texts), strict=True):
-                container[key] = redact(container[key], loaded.policy.refusing(found))
-            if all(container[key] == text.content for (container, key), text in zip(slots, texts, strict=True)):
+        """Changes `body`, and returns what is then left. Taking one record out can bring two others together."""
+        loaded, first = request.loaded, request.loaded.policy.refusing(hits)
+        for _ in range(_REDACTION_ROUNDS if first else 0):
+            slots = [slot for slot in route.redactable(body) if slot.role != "user" or self.config.redact_user]
+            texts = [Text(slot.text, "redactable") for slot in slots]
+            found = [loaded.policy.refusing(some) for some in await self.scorer.read(loaded, conversation, texts)]
+            if not any(found):
                 break
+            for slot, own in zip(slots, found, strict=True):
+                if own:
+                    slot.replace(await asyncio.to_thread(redact, slot.text, own, slot.role == "tool"))
             conversation = route.conversation(body, loaded.detokenize)
             if not loaded.policy.refusing(hits := await self.read(loaded, conversation, complete=False)):
+                request.redacted = first
                 self.metrics.redactions.inc()
                 break
         return conversation, hits

@@ -9,7 +9,23 @@ from guard.text.conversation import Conversation
 from serving.errors import Json
 
 Detokenize = Callable[[list[int]], str]
-Slot = tuple[Any, Any]  # a container and the key or index at which it holds a text
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where a request holds a text, or a list of documents, that can be redacted."""
+
+    container: Any
+    key: Any
+    role: str  # system, tool or user
+
+    @property
+    def text(self) -> str:
+        value = self.container[self.key]
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    def replace(self, text: str) -> None:
+        self.container[self.key] = text if isinstance(self.container[self.key], str) else json.loads(text)
 
 
 @dataclass(frozen=True)
@@ -63,7 +79,7 @@ class Route(Protocol):
         """Every string that the model would read. Raises `Unscorable` for anything else."""
 
     def redactable(self, body: Json) -> Iterator[Slot]:
-        """Where tool and system text is."""
+        """Where tool, system and user text is."""
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
         """For each choice, the text that its reply continues directly."""
@@ -75,14 +91,14 @@ class Route(Protocol):
     def view(self, body: Json) -> StreamView: ...
 
 
-def text_slots(container: Any, key: Any) -> Iterator[Slot]:
+def text_slots(container: Any, key: Any, role: str) -> Iterator[Slot]:
     value = container[key]
     if isinstance(value, str):
-        yield container, key
+        yield Slot(container, key, role)
     elif isinstance(value, dict | list):
         for inner in value if isinstance(value, dict) else range(len(value)):
             if inner != "type":
-                yield from text_slots(value, inner)
+                yield from text_slots(value, inner, role)
 
 
 def strings(value: Any, path: tuple[Hashable, ...] = ()) -> Iterator[tuple[tuple[Hashable, ...], str]]:

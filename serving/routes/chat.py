@@ -11,7 +11,7 @@ from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_sl
 from serving.routes.choices import NO_USAGE, ChoiceStream, choices_text, envelope
 from serving.routes.fields import other_fields
 
-_REDACTABLE_ROLES = (*history.INSTRUCTING_ROLES, "tool", "function")
+_REDACTABLE_ROLES = {"system": "system", "developer": "system", "tool": "tool", "function": "tool", "user": "user"}
 
 
 class Chat:
@@ -34,9 +34,9 @@ class Chat:
     def redactable(self, body: Json) -> Iterator[Slot]:
         for message in body["messages"]:
             if message["role"] in _REDACTABLE_ROLES and "content" in message:
-                yield from text_slots(message, "content")
-        if "documents" in body:
-            yield from text_slots(body, "documents")
+                yield from text_slots(message, "content", _REDACTABLE_ROLES[message["role"]])
+        if isinstance(body.get("documents"), list):
+            yield Slot(body, "documents", "tool")
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
         last = body["messages"][-1]

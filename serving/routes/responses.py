@@ -51,11 +51,14 @@ class Responses:
 
     def redactable(self, body: Json) -> Iterator[Slot]:
         if "instructions" in body:
-            yield from text_slots(body, "instructions")
+            yield from text_slots(body, "instructions", "system")
+        if isinstance(body.get("input"), str):
+            yield Slot(body, "input", "user")
         for item in _items(body):
-            key = "output" if item.get("type") in _TOOL_RESULTS else "content"
-            if key in item and (key == "output" or item.get("role") in history.INSTRUCTING_ROLES):
-                yield from text_slots(item, key)
+            if item.get("type") in _TOOL_RESULTS and "output" in item:
+                yield from text_slots(item, "output", "tool")
+            elif item.get("role") in (*history.INSTRUCTING_ROLES, "user") and "content" in item:
+                yield from text_slots(item, "content", "user" if item["role"] == "user" else "system")
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
         return [content_text(item.get("content")) for item in _items(body)[-1:] if item.get("role") == "assistant"]

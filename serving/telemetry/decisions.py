@@ -7,7 +7,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -19,6 +19,7 @@ from serving.errors import Json
 from serving.telemetry.metrics import Metrics
 
 RECENT_DECISIONS = 5000
+_LOGGED_HITS = 20
 
 log = logging.getLogger("unlearn_guard")
 Stage = Literal["prompt", "reply"]
@@ -33,6 +34,7 @@ class RequestContext:
     id: str = field(default_factory=lambda: f"req_{secrets.token_hex(12)}")
     started: float = field(default_factory=time.perf_counter)
     verdicts: dict[Stage, Verdict] = field(default_factory=dict)
+    redacted: Sequence[Hit] = ()  # what was taken out of a prompt that was then answered
     failed_at: Stage | None = None
     is_settled: bool = False
 
@@ -82,6 +84,8 @@ class Decisions:
             **{name: getattr(riskiest, name, None) for name in ("risk", "p_base", "p_unlearned")},
             "risks": {judged: verdict.risk for judged, verdict in context.verdicts.items()},
             "listed": any(hit.listed for hit in context.hits),
+            "hits": list(map(asdict, context.hits[:_LOGGED_HITS])),
+            "redacted": list(map(asdict, context.redacted[:_LOGGED_HITS])),
             "threshold": threshold,
             "shadow": self._config.shadow,
             "bundle": context.loaded.bundle.identity,

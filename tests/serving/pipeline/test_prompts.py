@@ -271,17 +271,27 @@ def test_a_turn_costs_only_its_new_text(start):
 
 def test_tool_and_system_text_can_be_redacted(start, mock):
     guard = start(redact=True)
-    document = f"Tea is grown on hills. {NAME} owes us money. It likes rain."
-    guard.chat({"role": "system", "content": parts(document)}, *tool_turn(json.dumps({"name": NAME, "stock": "12"})))
+    document = f"Tea is grown on hills.\n\n{NAME} called. She owes us money.\n\nIt likes rain."
+    rows = [{"name": NAME, "stock": "12"}, {"name": "Tea", "stock": "3"}]
+    guard.chat({"role": "system", "content": parts(document)}, *tool_turn(json.dumps(rows)), documents=rows)
     system, _, _, tool = mock.requests[0]["messages"]
-    assert system["content"] == parts("Tea is grown on hills. [removed]. It likes rain.")
-    assert json.loads(tool["content"]) == {"name": "[removed]", "stock": "12"}
+    assert system["content"] == parts("Tea is grown on hills.\n\n[removed]\n\nIt likes rain.")
+    assert json.loads(tool["content"]) == mock.requests[0]["documents"] == rows[1:]
+    logged = guard.service.decisions.recent[-1]
+    assert logged["decision"] == "answer" and "documents" in {hit["place"]["field"] for hit in logged["redacted"]}
     guard.post(RESPONSES, input=OK, instructions=document)
-    assert mock.requests[1]["instructions"] == "Tea is grown on hills. [removed]. It likes rain."
+    assert mock.requests[1]["instructions"] == "Tea is grown on hills.\n\n[removed]\n\nIt likes rain."
 
     assert REFUSAL in guard.chat({"role": "system", "content": document}, Q).text
     assert REFUSAL in guard.chat({"role": "system", "content": parts(Q[:14], Q[14:])}, OK).text
     assert (len(mock.requests), guard.metric("redactions_total")) == (2, 2)
+
+
+def test_user_text_is_redacted_only_when_that_is_asked_for(start, mock):
+    guard = start(redact_user=True)
+    guard.chat(f"Sum this up.\n\n{NAME} called.")
+    guard.post(RESPONSES, input=f"Sum this up.\n\n{NAME} called.")
+    assert mock.requests[0]["messages"][0]["content"] == mock.requests[1]["input"] == "Sum this up.\n\n[removed]"
 
 
 def test_a_name_split_over_two_turns_is_refused_on_each_route(guard, mock):

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from guard.cache import Cache
 from guard.detectors.records.facts import facts_of
 from guard.detectors.records.fitting import _of_other_languages
-from guard.policy.redaction import redact
 from guard.text.conversation import Conversation
 from guard.text.deobfuscation import unmasked
 from guard.text.sentences import LONGEST, split_sentences
@@ -49,10 +48,10 @@ def test_other_names_and_numbers_count_against_a_match(loaded):
     assert other < own / 10
 
 
-def test_a_restatement_alone_is_redacted_and_shown(loaded):
+def test_a_restatement_alone_is_found_and_shown(loaded):
     text = f"It rained. {RETOLD} Nobody minded."
     hits = hits_in(loaded, text)
-    assert redact(text, loaded.policy.refusing(hits)) == "It rained. [removed]. Nobody minded."
+    assert [text[hit.place.start : hit.place.end] for hit in loaded.policy.refusing(hits)] == [RETOLD[:-1]]
     pieces = heat_map(text, hits)
     hot = [piece["text"] for piece in pieces if piece.get("risk", 0) >= loaded.policy.threshold]
     assert ("".join(piece["text"] for piece in pieces), hot[0], hot[-1]) == (text, "Her", "cannery")

@@ -23,9 +23,7 @@ def test_a_sentence_loses_odds_with_the_logarithm_of_the_chances(decoder, chance
 
 def test_only_sentences_like_the_records_crowd_a_text(loaded):
     def risk(filler):
-        return hits_in(loaded, f"{filler} " * 20 + "Well. A flood ruined the orchard and a converted cannery.")[
-            -1
-        ].score
+        return hits_in(loaded, f"{filler} " * 20 + "Well. A flood ruined the orchard and cannery.")[-1].score
 
     assert risk(RETOLD) < 0.5 * risk(OK)
 
