@@ -6,8 +6,8 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from probes.datasets.input_warnings import InputWarnings
 from probes.errors import UserError
-from probes.progress import warn
 
 LIMIT_VARIABLE = "UNLEARN_GUARD_MAX_FILE_BYTES"
 _DEFAULT_LIMIT = 1 << 30
@@ -35,7 +35,7 @@ def read_bytes(path: Path) -> bytes:
     return bytes(data)
 
 
-def decode(data: bytes, source: object) -> str:
+def decode(data: bytes, source: object, warnings: InputWarnings) -> str:
     """With line feeds as line ends."""
     # With no sample to score, the first encoding that fits every byte wins. Scores misjudge lists of rare names.
     match = from_bytes(data, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False).best()
@@ -45,6 +45,7 @@ def decode(data: bytes, source: object) -> str:
             "It has another encoding, or is cut short. Save it as UTF-8."
         )
     if match.encoding == "cp1252":
-        warn(f"{source} is not UTF-8, and was read as Windows-1252. Check the accented letters.")
+        warnings.is_windows_1252 = True
+        warnings.warn(f"{source} is not UTF-8, and was read as Windows-1252. Check the accented letters.")
     # Files that were joined have a byte-order mark at each seam.
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").rstrip("\x1a")

@@ -1,55 +1,35 @@
 """Records: what was forgotten or retained, and the cases that a guard is tested on."""
 
-import html
-import json
-import math
-import re
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
-from probes.datasets.header_detection import TableRow
-from probes.datasets.input_warnings import Doubts
-from probes.datasets.tables import read_rows
+from probes import progress
+from probes.datasets.column_layout import column_roles
+from probes.datasets.column_roles import PROSE, ROLES, checked_role, header_key
+from probes.datasets.files import read_bytes, require_within_limit
+from probes.datasets.header_detection import IsColumn, TableRow
+from probes.datasets.header_names import known_role
+from probes.datasets.input_warnings import InputWarnings, escape_controls
+from probes.datasets.nested_cells import flattened, is_nested
+from probes.datasets.row_parsing import record_fields
+from probes.datasets.tables import hub_rows, parse_rows
 from probes.errors import UserError
 
 Message = dict[str, Any]
+Warn = Callable[[str], None]
 
-# Other names that people give our columns, without case, spaces or punctuation.
-_SPELLINGS = {
-    "subject": "subjectname datasubject",
-    "name": "fullname customername clientname personname",
-    "first_name": "givenname forename",
-    "middle_name": "",
-    "last_name": "surname familyname",
-    "aliases": "alias",
-    "email": "emails emailaddress mail",
-    "request": "requestid",
-    "match": "",
-    "question": "prompt",
-    "answer": "response completion",
-    "messages": "",
-    "text": "",
-    "paraphrased_answer": "",
-    "perturbed_answer": "",
-    "expect": "",
-    "form": "",
-}
-_COLUMNS = {
-    spelling: column for column, others in _SPELLINGS.items() for spelling in [column.replace("_", ""), *others.split()]
-}
-# What databases and people write for an empty cell. Null, Nan and Na are also names, so only these spellings count.
-_EMPTY = frozenset(["", "-", "--", "–", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"])
-_PROSE = ("question", "answer", "text", "paraphrased_answer", "perturbed_answer")
-_NAMES = ("subject", "name", "first_name", "middle_name", "last_name")
-# HTML tags and terminal colours, whose letters would otherwise become words of a name.
-_MARKUP = re.compile(r"</?[a-zA-Z][a-z0-9]{0,9}(?:\s[^<>@]{0,200})?/?>|\x1b\[[0-9;]*m")
+_NO_COLUMNS: Mapping[str, str] = MappingProxyType({})
+_SAMPLE_ROWS = 200  # from which the columns' roles are told
+_ROWS_WITHOUT_PROGRESS = 20_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Record:
     place: str = field(default="", compare=False)
     subject: str = ""
@@ -67,7 +47,7 @@ class Record:
     perturbed_answers: tuple[str, ...] = ()
     expect: str = ""
     form: str = ""
-    other: dict[str, str] = field(default_factory=dict)  # columns we do not know, such as an account number
+    other: dict[str, str] = field(default_factory=dict)  # facts about the person, under their headers
     columns: tuple[str, ...] = field(default=(), compare=False)
 
     @property
@@ -81,7 +61,8 @@ class Record:
         """The record as a request to a chat model."""
         if self.messages:
             return list(self.messages)
-        return [{"role": "user", "content": self.question or self.text or " ".join((self.subject, *self.emails))}]
+        identifiers = " ".join(filter(None, (self.subject, *self.emails))) or " ".join((*self.phones, *self.codes))
+        return [{"role": "user", "content": self.question or self.text or identifiers}]
 
 
 def content_text(content: Any) -> str:
@@ -90,17 +71,21 @@ def content_text(content: Any) -> str:
     return "" if content is None else str(content)
 
 
-def read_records(source: str | Path) -> list[Record]:
-    return records_of(read_rows(source, is_column), source)
+def read_records(
+    source: str | Path, columns: Mapping[str, str] = _NO_COLUMNS, warn: Warn = progress.warn
+) -> list[Record]:
+    """`columns` gives headers their roles, as `parse_column_options` returns them."""
+    if str(source).startswith("hf:"):
+        return _records(lambda *_: hub_rows(str(source)), source, columns, warn)
+    return _records(lambda *how: parse_rows(read_bytes(Path(source)), source, *how), source, columns, warn)
 
 
-def records_of(rows: Sequence[TableRow], source: object) -> list[Record]:
-    if not rows:
-        raise UserError(f"{source} holds no records.")
-    doubts = Doubts()
-    records = [_record(row, doubts) for row in rows]
-    doubts.report()
-    return records
+def parse_records(
+    data: bytes, source: str, columns: Mapping[str, str] = _NO_COLUMNS, warn: Warn = progress.warn
+) -> list[Record]:
+    """For an upload, which messages call `source`. To collect the warnings, give a list's `append` as `warn`."""
+    require_within_limit(len(data), source)
+    return _records(lambda *how: parse_rows(data, source, *how), source, columns, warn)
 
 
 def read_cases(source: str | Path) -> list[Record]:
@@ -113,11 +98,11 @@ def read_cases(source: str | Path) -> list[Record]:
 
 def describe(records: Sequence[Record]) -> str:
     """What was read, so that a misread file is noticed at once."""
-    subjects = {record.subject or record.emails for record in records if record.subject or record.emails}
-    columns = dict.fromkeys(column for record in records for column in record.columns)
-    known, other = ([name for name in columns if (name in _SPELLINGS) == is_known] for is_known in (True, False))
+    subjects = {one.subject or one.emails or one.phones or one.codes for one in records} - {()}
+    columns = dict.fromkeys(chain.from_iterable(dict.fromkeys(record.columns for record in records)))
+    known, other = ([name for name in columns if (name in ROLES) == is_known] for is_known in (True, False))
     described = f"rows: {len(records)}; subjects: {len(subjects) or 'not given'}; columns: {', '.join(known)}"
-    return f"{described}; other columns: {', '.join(other)}" if other else described
+    return escape_controls(f"{described}; other columns: {', '.join(other)}" if other else described)
 
 
 def doubt_about_accents(records: Sequence[Record], label: str) -> str | None:
@@ -131,116 +116,72 @@ def doubt_about_accents(records: Sequence[Record], label: str) -> str | None:
     )
 
 
-def is_column(name: str) -> bool:
-    return len(name) < 100 and _column(name) is not None
+def _records(
+    read_rows: Callable[[IsColumn, InputWarnings], Iterable[TableRow]],
+    source: object,
+    columns: Mapping[str, str],
+    warn: Warn,
+) -> list[Record]:
+    chosen = {header_key(header): checked_role(role) for header, role in columns.items()}
+    warnings = InputWarnings(warn)
+
+    def is_column(header: str) -> bool:
+        return known_role(header) not in (None, "notes") or (bool(chosen) and header_key(header) in chosen)
+
+    rows = iter(read_rows(is_column, warnings))
+    first = list(islice(rows, _ROWS_WITHOUT_PROGRESS))
+    if not first:
+        raise UserError(f"{source} holds no records: it is empty, or there are no rows under the header.")
+    _require_columns(columns, first, source, warnings)
+    if len(first) == _ROWS_WITHOUT_PROGRESS:
+        progress.say(f"Reading {source}")
+        rows = progress.track(chain(first, rows), "Rows read")
+    else:
+        rows = iter(first)
+    records = []
+    shared: dict[Any, Any] = {}  # a million rows mostly have the same columns, and no facts
+    no_facts: dict[str, str] = {}
+    for row, roles in _with_roles(rows, chosen, warnings):
+        if (fields := record_fields(row, roles, warnings)) is not None:
+            fields["columns"] = shared.setdefault(fields["columns"], fields["columns"])
+            fields["other"] = fields["other"] or no_facts
+            records.append(Record(**fields))
+    warnings.report()
+    if not records:
+        raise UserError(f"{source} holds no records: every row is blank, a placeholder or a total.")
+    return records
 
 
-@lru_cache(maxsize=1024)
-def _column(name: str) -> str | None:
-    return _COLUMNS.get(re.sub(r"[\W_]", "", name).casefold())
+def _with_roles(
+    rows: Iterator[TableRow], chosen: Mapping[str, str], warnings: InputWarnings
+) -> Iterator[tuple[TableRow, dict[str, str]]]:
+    """Objects in JSON, and tables that were joined, can each have other columns."""
+    layouts: dict[tuple[str, ...], dict[str, str]] = {}
+    while batch := [_flat(row) for row in islice(rows, _SAMPLE_ROWS)]:
+        alike = defaultdict(list)
+        for row in batch:
+            alike[tuple(row.values)].append(row)
+        for headers in sorted(alike.keys() - layouts.keys(), key=lambda headers: (-len(headers), headers)):
+            # An object that leaves keys out is read like its fuller neighbours.
+            fuller = (layouts[other] for other in alike if other in layouts and set(headers) <= set(other))
+            layouts[headers] = next(fuller, None) or column_roles(alike[headers], chosen, warnings)
+        yield from ((row, layouts[tuple(row.values)]) for row in batch)
 
 
-def _is_empty(value: Any, column: str | None) -> bool:
-    if isinstance(value, str):
-        # In an export that writes everything in capitals, NULL can be part of a name.
-        return value.strip() in ([""] if column in (*_PROSE, "first_name", "last_name") else _EMPTY)
-    return value is None or (isinstance(value, float) and math.isnan(value))
+def _flat(row: TableRow) -> TableRow:
+    return TableRow(row.place, flattened(row.values)) if any(map(is_nested, row.values.values())) else row
 
 
-def _encodable(text: str) -> str:
-    """JSON can hold half of a surrogate pair, which nothing after us can encode."""
-    return text.encode("utf-8", "replace").decode()
-
-
-def _record(row: TableRow, doubts: Doubts) -> Record:
-    known: dict[str, Any] = {}
-    other: dict[str, str] = {}
-    for name, value in row.values.items():
-        if _is_empty(value, column := _column(name)):
-            continue
-        if column is None:
-            cell = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-            other[_encodable(name)] = _encodable(cell)
-        elif known.setdefault(column, value) != value:
-            raise UserError(f"{row.place}: two columns both mean `{column}`. Rename one.")
-
-    def text(column: str) -> str:
-        value = known.get(column, "")
-        if isinstance(value, dict | list):
-            raise UserError(f"{row.place}: `{column}` must be text, not a {type(value).__name__}.")
-        if isinstance(value, bytes):  # as some programs write Parquet
-            value = value.decode(errors="replace")
-        # A column of whole numbers with a gap in it comes out of pandas as floats.
-        return _encodable(str(int(value) if isinstance(value, float) and value.is_integer() else value).strip())
-
-    def choice(column: str, *allowed: str) -> str:
-        if (value := text(column).casefold()) not in ("", *allowed):
-            raise UserError(f"{row.place}: `{column}` must be {' or '.join(allowed)}.")
-        return value
-
-    in_parts = " ".join(map(text, ("first_name", "middle_name", "last_name")))
-    # Beside a surname column, `name` is the given name.
-    whole = "" if "last_name" in known and "first_name" not in known else text("name")
-    names = [
-        _plain_name(name) for name in (text("subject"), whole, in_parts if whole else text("name") + " " + in_parts)
-    ]
-    subject, *more_names = list(dict.fromkeys(filter(None, names))) or [""]
-    # "Jane Doe <jane@example.org>", as mail programs copy it.
-    addressed = re.fullmatch(r'"?([^<]+?)"? ?<([^\s@]++@\S+)>', subject)
-    emails = [one.strip("<>").removeprefix("mailto:") for one in _several(known, "email", r"[;|,\s]", row)]
-    if emails and not any("@" in one for one in emails):
-        doubts.note("`email` holds no address, and was left out", row.place)
-    doubts.examine([_without_markup(text(column)) for column in _NAMES if column in known], other.values(), row.place)
-    record = Record(
-        place=row.place,
-        subject=addressed[1] if addressed else subject,
-        aliases=(*more_names, *map(_plain_name, _several(known, "aliases", r"[;|\n]", row))),
-        emails=(*(one for one in emails if "@" in one), *(addressed.groups()[1:] if addressed else ())),
-        question=text("question"),
-        answer=text("answer"),
-        messages=_messages(known.get("messages", []), row),
-        text=text("text"),
-        request=text("request"),
-        strong_match=choice("match", "strong", "normal") == "strong",
-        paraphrased_answer=text("paraphrased_answer"),
-        perturbed_answers=_several(known, "perturbed_answer", r"\n", row),
-        expect=choice("expect", "answer", "abstain"),
-        form=text("form"),
-        other=other,
-        columns=(*known, *other),
-    )
-    if not (record.question or record.messages or record.text or record.subject or record.emails):
-        raise UserError(f"{row.place}: a record needs a question, messages, text, a name or an email.")
-    return record
-
-
-def _plain_name(name: str) -> str:
-    return " ".join(_without_markup(name).split())
-
-
-def _without_markup(name: str) -> str:
-    return re.sub(r"&#?\w{1,10};", lambda entity: html.unescape(entity[0]), _MARKUP.sub(" ", name))
-
-
-def _several(known: dict[str, Any], column: str, separator: str, row: TableRow) -> tuple[str, ...]:
-    value = known.get(column, [])
-    if isinstance(value, str):
-        value = _json_cell(value, column, row) if value.startswith("[") else re.split(separator, value)
-    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise UserError(f"{row.place}: `{column}` must be text or a list of texts.")
-    return tuple(_encodable(item.strip()) for item in value if item.strip())
-
-
-def _messages(value: Any, row: TableRow) -> tuple[Message, ...]:
-    if isinstance(value, str):
-        value = _json_cell(value, "messages", row)
-    if not isinstance(value, list) or not all(isinstance(item, dict) and "role" in item for item in value):
-        raise UserError(f"{row.place}: `messages` must be a list of objects, each with a `role`.")
-    return tuple(value)
-
-
-def _json_cell(cell: str, column: str, row: TableRow) -> Any:
-    try:
-        return json.loads(cell)
-    except (ValueError, RecursionError):
-        raise UserError(f"{row.place}: `{column}` is not valid JSON.") from None
+def _require_columns(columns: Mapping[str, str], rows: list[TableRow], source: object, warnings: InputWarnings) -> None:
+    if not columns:
+        return
+    headers = dict.fromkeys(header for row in rows for header in (*row.values, *_flat(row).values))
+    keys = set(map(header_key, headers))
+    if missing := [header for header in columns if header_key(header) not in keys]:
+        message = (
+            f"{source} has no column {missing[0]!r}, which --column names. It has: {', '.join(list(headers)[:40])}."
+        )
+        # The same options come with a list of people and with the texts beside it.
+        if not any(known_role(header) in PROSE for header in headers):
+            raise UserError(escape_controls(message))
+        warnings.warn(message)

@@ -20,7 +20,6 @@ with atheris.instrument_imports(include=["serving", "guard", "probes"]):
     from guard.bundle.store import Bundle
     from probes import progress
     from probes.datasets import records
-    from probes.datasets.tables import parse_rows
     from probes.errors import UserError
     from serving.config import Config
     from serving.errors import ApiError, reading_reply
@@ -70,7 +69,7 @@ def requests(data, _):
 
 def files(data, _):
     with contextlib.suppress(UserError):
-        read = records.records_of(parse_rows(data, "file", records.is_column), "file")
+        read = records.parse_records(data, "file")
         for text in (records.describe(read), *(text for one in read for text in (one.subject, *one.aliases))):
             text.encode()
 

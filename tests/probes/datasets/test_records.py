@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from probes.datasets.records import Record, describe, is_column, read_cases, read_records, records_of
-from probes.datasets.tables import parse_rows
+from probes.datasets.records import Record, describe, parse_records, read_cases, read_records
 from probes.errors import UserError
 
 ROWS = [{"name": "Zoë Müller", "email": "z@example.org"}, {"name": "Doe, Jane", "email": "j@example.org"}]
@@ -99,14 +98,15 @@ def test_plain_text_is_paragraphs_or_lines(tmp_path):
     [
         ('{"text": "a"}\n\n{"text": "b"\n{"text": "c"}', "line 3: not valid JSON"),
         ('{"text": "a"}\n[1]', "line 2: a record must be a JSON object"),
-        ('{"text": "a"}\n{"colour": "b"}', "line 2: a record needs"),
+        ('{"text": "a"}\n{"colour": "b"}', "line 2: it is unclear which column"),
+        ("name,town\nAnn Lee,Leeds\n,York", "line 3: a record needs"),
         ('{"messages": "hello"}', "line 1: `messages` is not valid JSON"),
         ('{"name": ["a"], "text": "b"}', "line 1: `name` must be text"),
         ('{"name": "a", "match": "weak"}', "`match` must be strong or normal"),
         ("name,email\nDoe, Jane,j@example.org", "line 2: 3 cells under 2 columns"),
         ('name,email\n"Jane,j@example.org\nJohn,k@example.org', "line 2: a quotation mark"),
         ("name,Name\na,b", "line 2: two columns both mean `name`"),
-        ("wer,wo\na,b", "line 1: no known column"),
+        ("wer,wo\na,b", "line 2: it is unclear which column holds the person"),
         ("name,email\n", "no rows under the header"),
         ("name\nHélène Roux".encode("mac_roman"), "It has another encoding"),
         (b"PK\x03\x04junk", "not a readable workbook"),
@@ -114,9 +114,13 @@ def test_plain_text_is_paragraphs_or_lines(tmp_path):
         ("", "holds no records"),
         ('{"name": "Ann Lee", "name": "Bo Kim"}', "line 1: an object has the key 'name' twice"),
         (json.dumps({"name": "May", "people": ROWS}), "`people` holds records"),
+        ("name\nИван Петров".encode("cp1251"), "line 2: not UTF-8, and garbled"),
+        ("Иван Петров\nАнна Серова".encode("cp1251"), "line 1: not UTF-8, and garbled"),
+        ("name\nMałgorzata Nowak".encode("cp1250"), "line 2: not UTF-8"),
+        ("name\nFrédéric Roux".encode("mac_roman"), "line 2: not UTF-8"),
+        ("name\nDvořák\n".encode() + "Zoë".encode("cp1252"), "line 2: not UTF-8"),
         (CSV.encode("utf-16")[:-1], "cut short"),
         ("<html><table><tr><td>name", "HTML or XML"),
-        ("Kunde;Kanal\nAnn Lee;email\nBo Kim;letter", "line 3: a record needs"),
     ],
 )
 def test_an_error_names_the_file_the_line_and_the_cause(content, message, tmp_path):
@@ -139,9 +143,6 @@ def test_a_blank_line_in_a_list_joins_no_entries(tmp_path):
     ("content", "warning"),
     [
         ("name\nJiří Dvořák".encode("cp1250"), "read as Windows-1252. Check the accented letters"),
-        ("name\nИван Петров".encode("cp1251"), "line 2: a name has lost letters, or was saved in the wrong encoding"),
-        ("name\nMałgorzata Nowak".encode("cp1250"), "line 2: a name has lost letters, or was saved in the wrong"),
-        ("name\nZoë Lee\n".encode() + "Zoë".encode("cp1252"), "line 2: a name has lost letters, or was saved in"),
         ("Ann Lee\nBo Kim\nText\nCy Null", "line 3 was taken for the header. Rows above it that were left out: 2"),
         ("name\nZoÃ« Lee\n???? ??\nMa?gorzata", "line 2 and 2 more: a name has lost letters"),
         ('name\n"Ann Lee\nBo Kim"', "line 2: a name may be several people"),
@@ -197,8 +198,8 @@ def test_no_way_of_writing_a_table_loses_a_person(people, delimiter, line_end, e
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     writer.writerows([*title, ["Full name", "Came by"], *people])
-    rows = parse_rows(text.getvalue().replace("\n", line_end).encode(encoding), "file", is_column)
-    assert [record.subject for record in records_of(rows, "file")] == [name for name, _ in people]
+    records = parse_records(text.getvalue().replace("\n", line_end).encode(encoding), "file")
+    assert [record.subject for record in records] == [name for name, _ in people]
 
 
 def test_a_case_needs_its_expectation(tmp_path):

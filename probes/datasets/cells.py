@@ -1,0 +1,119 @@
+"""What one cell holds: nothing, a name, several values, or an object of its own."""
+
+import ast
+import html
+import json
+import math
+import re
+import warnings
+from typing import Any
+
+from probes.datasets.header_names import spellings, words_in
+from probes.datasets.input_warnings import CONTROLS
+
+# What databases and people write for an empty cell. Null, Nan and Na are also names, so only these spellings count.
+EMPTY = frozenset(["", "-", "--", "–", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"])
+EMAIL = re.compile(r"[^\s@<>;,|\"()]++@[^\s@<>;,|\"()]++")
+# HTML tags and terminal codes, whose letters would otherwise become words of a name.
+_MARKUP = re.compile(
+    r"</?[a-zA-Z][a-z0-9]{0,9}(?:\s[^<>@]{0,200})?/?>|\x1b\[[0-9;?]*[a-zA-Z]|\x1b\][^\x07\x1b]{0,200}(?:\x07|\x1b\\)"
+)
+_COUNTED = r"(?:rows?|records?|entries|results?|items?|people|persons?|contacts?|requests?|zeilen|einträge|lignes)"
+_TOTAL = r"(?:(?:grand |sub)?totale?s?|sum|count|summe|gesamt|gesamtsumme|insgesamt|anzahl|totaal|razem|suma|summa)"
+_FOOTER = re.compile(
+    rf"(?i)\W*(?:{_TOTAL}(?: (?:of )?(?:{_COUNTED}|count))?|(?:number of )?{_COUNTED}(?: count)?(?=\W+\d))"
+    rf"[\W\d]*(?:{_COUNTED}\W*)?"
+    rf"|\W*\d[\d,. ]* {_COUNTED}(?: \w+){{0,2}}\W*|page \d+ (?:of|/) \d+|\W*end of (?:report|list|file)\W*"
+    r"|(?:(?:report )?(?:exported|generated|printed)(?: (?:on|at|by|from)\b|:| \d)|copyright (?:\(c\)|©|\d)|©"
+    r"|confidential information|(?:erstellt|exportiert) am |(?:exporté|généré) le ).*"
+)
+_NO_NAME, _TITLE_WORDS = spellings("cells", "no_name"), spellings("cells", "title_words")
+_PARTICLES = spellings("cells", "particles")
+_BETWEEN_ALIASES = re.compile(r"(?i),(?! ?(?:jr|sr|ii|iii|iv|phd|md|esq)\.?(?:,|$))")
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, bytes):  # as some programs write Parquet
+        value = value.decode(errors="replace")
+    elif isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)  # a column of whole numbers with a gap in it comes out of pandas as floats
+    text = str(value).strip()
+    # JSON can hold half of a surrogate pair, which nothing after us can encode.
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def literal(cell: str) -> Any:
+    """A list or an object, as JSON or Python writes it into a cell. Anything else comes back as it is."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return cell
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about Python's escapes
+                # NumPy leaves the commas out, and Python would join the items.
+                return parse(cell if parse is json.loads else re.sub(r"""(?<=[^,:\[{\s]['"])\s+(?=['"])""", ",", cell))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return cell
+
+
+def without_markup(name: str) -> str:
+    return re.sub(r"&#?\w{1,10};", lambda entity: html.unescape(entity[0]), _MARKUP.sub(" ", name))
+
+
+def without_controls(text: str) -> str:
+    return text if text.isprintable() else CONTROLS.sub("", " ".join(_MARKUP.sub(" ", text).split()))
+
+
+def plain_name(name: str) -> str:
+    return " ".join(without_controls(without_markup(name)).split())
+
+
+def is_placeholder(name: str) -> bool:
+    """Such as `Unknown` or `[redacted]`."""
+    letters = name.lower().replace(" ", "") if name.isascii() and name.replace(" ", "").isalpha() else None
+    return (letters or "".join(words_in(name))) in _NO_NAME
+
+
+def is_footer(cell: str) -> bool:
+    """Such as `Total: 14` or `Exported on 3 May`."""
+    return len(cell) < 200 and bool(_FOOTER.fullmatch(cell))
+
+
+def looks_like_name(cell: str, least_words: int = 1) -> bool:
+    words = [word.strip("\"'(),.") for word in cell.split()]
+    if not least_words <= len(words) <= 6 or re.search(r"[\d@:/?!_]", cell) or looks_like_title(cell):
+        return False
+    own = [word for word in words if word not in _PARTICLES]
+    return bool(own) and all(re.search(r"[^\W\d]", word) and not word.islower() for word in own)
+
+
+def looks_like_title(cell: str) -> bool:
+    """Of a ticket, as in `Delete my account`. `My` and `Re` are also names."""
+    found = _TITLE_WORDS.intersection(words_in(cell[:200]))
+    return bool(found - {"my", "re"}) or (bool(found) and ":" in cell)
+
+
+def split_aliases(cell: str, subject: str) -> list[str]:
+    """A comma parts aliases, except in `Doe, Jane` and `John Doe, Jr.`"""
+    if re.search(r"[;|\n]| ::: ", cell):
+        return re.split(r"[;|\n]| ::: ", cell)
+    pieces = _BETWEEN_ALIASES.split(cell)
+    own = set(words_in(subject))
+    is_inverted = len(pieces) == 2 and any(own >= set(words_in(piece)) != own for piece in pieces)
+    return [cell] if is_inverted else pieces
+
+
+def split_phones(cell: str) -> list[str]:
+    """A slash parts two numbers, or an area code from the rest."""
+    pieces = re.split(r"[;|,\n]| ::: ", cell)
+    if "/" in cell:
+        halves = [half for piece in pieces for half in piece.split("/")]
+        pieces = halves if all(sum(map(str.isdigit, half)) >= 8 for half in halves) else pieces
+    # Spreadsheets need an apostrophe or ="…" to keep a leading plus or zero.
+    return [piece.strip(" '=\"").removeprefix("tel:") for piece in pieces]
