@@ -1,0 +1,8 @@
+"""Alembic runs this inside the transaction of `Database.migrate`."""
+
+from alembic import context
+
+from guard.subjects.register.schema import VERSION_TABLE
+
+context.configure(context.config.attributes["connection"], version_table=VERSION_TABLE)
+context.run_migrations()
