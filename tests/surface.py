@@ -28,7 +28,7 @@ def surface():
     service = Service(loaded, Upstream("http://127.0.0.1:9/v1", 1), Config(), ModelOptions("cpu"))
     return {
         "python": [line for name in unlearn_guard.__all__ for line in _python(name, getattr(unlearn_guard, name))],
-        "commands": list(_commands()),
+        "commands": list(_commands(typer.main.get_command(app))),
         "routes": [*_routes("public", public_app(service)), *_routes("admin", admin_app(service))],
         "metrics": list(_metrics(service.metrics.registry)),
     }
@@ -52,8 +52,12 @@ def _parameters(name, function):
         yield f"{name}({one.name}{default}) {'by keyword' if one.kind is one.KEYWORD_ONLY else f'at {position}'}"
 
 
-def _commands():
-    for name, command in typer.main.get_command(app).commands.items():
+def _commands(group, before=""):
+    for word, command in group.commands.items():
+        name = before + word
+        if hasattr(command, "commands"):
+            yield from _commands(command, f"{name} ")
+            continue
         annotations = get_type_hints(inspect.unwrap(command.callback))
         yield name
         if prefix := command.context_settings.get("auto_envvar_prefix"):
