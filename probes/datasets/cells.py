@@ -37,15 +37,16 @@ def is_missing(value: Any) -> bool:
 
 
 def as_text(value: Any) -> str:
+    if isinstance(value, str) and value.isascii():
+        return value.strip()
     if isinstance(value, bytes):  # as some programs write Parquet
         value = value.decode(errors="replace")
     elif isinstance(value, dict | list):
         value = json.dumps(value, ensure_ascii=False, default=str)
     elif isinstance(value, float) and value.is_integer():
         value = int(value)  # a column of whole numbers with a gap in it comes out of pandas as floats
-    text = str(value).strip()
     # JSON can hold half of a surrogate pair, which nothing after us can encode.
-    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+    return str(value).strip().encode("utf-8", "replace").decode()
 
 
 def literal(cell: str) -> Any:

@@ -42,7 +42,7 @@ def decode(data: bytes, source: object, warnings: InputWarnings) -> str:
     if match is None or "\0" in (text := str(match)):
         raise UserError(
             f"{source} is neither text in UTF-8, UTF-16 or Windows-1252, a workbook (.xlsx) nor Parquet. "
-            "It has another encoding, or is cut short. Save it as UTF-8."
+            "It has another encoding, holds NUL characters or is cut short. Save it as UTF-8."
         )
     if match.encoding == "cp1252":
         warnings.is_windows_1252 = True

@@ -25,6 +25,12 @@ def escape_controls(text: str) -> str:
     return CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
 
 
+def refuse_garbled(texts: Iterable[str], place: str) -> None:
+    """For a file read as Windows-1252. If it was not, every accented name is wrong, and its owner unguarded."""
+    if any(map(_GARBLED.search, texts)):
+        raise UserError(f"{place}: not UTF-8, and garbled as Windows-1252. Save the file as UTF-8.")
+
+
 class InputWarnings:
     """Each kind is reported once, with its first place. It is a warning, since a corpus will always hold a few."""
 
@@ -44,11 +50,6 @@ class InputWarnings:
         for kind, pattern in _IN_A_NAME.items():
             if pattern.search(name):
                 self.note(kind, place)
-
-    def refuse_garbled(self, texts: Iterable[str], place: str) -> None:
-        """In such a file every accented name is wrong, and a misread name leaves its owner unguarded."""
-        if self.is_windows_1252 and any(map(_GARBLED.search, texts)):
-            raise UserError(f"{place}: not UTF-8, and garbled as Windows-1252. Save the file as UTF-8.")
 
     def is_rounded(self, cell: str, place: str) -> bool:
         if found := bool(_ROUNDED_NUMBER.fullmatch(cell)):

@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from probes.datasets import cells
-from probes.datasets.column_roles import NAME_PARTS, PROSE, option_for
+from probes.datasets.column_roles import IDENTIFIERS, NAME_PARTS, PROSE, option_for
 from probes.datasets.header_detection import TableRow
 from probes.datasets.header_names import known_role, words_in
-from probes.datasets.input_warnings import InputWarnings, escape_controls
+from probes.datasets.input_warnings import InputWarnings, escape_controls, refuse_garbled
 from probes.errors import UserError
 
 _SEVERAL = frozenset(["aliases", "email", "phone", "code", "text", "middle_name", "nickname", "former_last_name"])
 _PLAIN_NAME = re.compile(r"[^\W\dÃÂÄÅÐÑ]++(?:[ '’-][^\W\dÃÂÄÅÐÑ]++)*+")
+_PLAIN_EMAIL = re.compile(r"[\w.+-]++@[\w.-]++")
+_PLAIN_PHONE = re.compile(r"\+?\d(?:[ -]?\d){5,15}")
+_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0$")  # as pandas writes a column of numbers with a gap in it
 _ADDRESSED = re.compile(r'"?([^<]+?)"? ?<([^\s@]++@\S+)>')  # "Jane Doe <jane@example.org>", as mail programs copy it
 _CHOICES = {
     "match": {"strong": True, "normal": False},
@@ -26,6 +30,15 @@ _LEAST_PHONE_DIGITS, _SHORTEST_CODE = 5, 4
 def record_fields(row: TableRow, roles: Mapping[str, str], warnings: InputWarnings) -> dict[str, Any] | None:
     """None for a row that is nobody's: a footer, a placeholder, or a number beside blanks."""
     return _RowParser(row, roles, warnings).fields()
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_plain(name: str) -> bool:
+    return bool(_PLAIN_NAME.fullmatch(name)) and not cells.is_placeholder(name)
+
+
+def _distinct(values: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(cells.without_controls, values))) if values else ()
 
 
 def _is_literal(header: str, role: str) -> bool:
@@ -65,8 +78,10 @@ class _RowParser:
         if "<" in subject and (addressed := _ADDRESSED.fullmatch(subject)):
             subject, identifiers["emails"] = addressed[1], (*identifiers["emails"], addressed[2])
         fields = {"place": self._row.place, "subject": subject, "aliases": tuple(aliases), **identifiers}
-        fields |= {role: self._text(role) for role in ("question", "answer", "paraphrased_answer") if role in known}
-        fields |= {role: cells.without_controls(self._text(role)) for role in ("request", "form") if role in known}
+        for role in known.keys() & {"question", "answer", "paraphrased_answer"}:
+            fields[role] = self._text(role)
+        for role in known.keys() & {"request", "form"}:
+            fields[role] = cells.without_controls(self._text(role))
         if "text" in known:
             fields["text"] = "\n".join(self._checked_text("text", value) for value in known["text"])
         if "messages" in known:
@@ -76,8 +91,9 @@ class _RowParser:
         if not known.keys().isdisjoint(_CHOICES):
             fields["strong_match"] = any([self._choice("match"), self._choice("needs_second_identifier")])
             fields["expect"] = self._choice("expect") or ""
-        texts = (subject, *aliases, *(fields.get(role, "") for role in ("question", "answer", "text")))
-        self._warnings.refuse_garbled(texts, self._row.place)
+        if self._warnings.is_windows_1252:
+            texts = (subject, *aliases, *(fields.get(role, "") for role in ("question", "answer", "text")))
+            refuse_garbled(texts, self._row.place)
         if subject or any(identifiers.values()) or any(map(fields.get, ("question", "messages", "text"))):
             return fields | {"other": self._other, "columns": (*known, *self._other)}
         return self._without_a_person()
@@ -124,16 +140,18 @@ class _RowParser:
     def _name(self, role: str) -> str:
         if role not in self._known:
             return ""
-        return " ".join(filter(None, (self._plain(self._checked_text(role, value)) for value in self._known[role])))
+        names = [self._plain(self._checked_text(role, value)) for value in self._known[role]]
+        return names[0] if len(names) == 1 else " ".join(filter(None, names))
 
     def _each_name(self, role: str) -> Iterator[str]:
         return filter(None, map(self._plain, self._items(role, r"[;|,\n]")))
 
     def _plain(self, name: str) -> str:
-        if not _PLAIN_NAME.fullmatch(name):
-            self._warnings.examine_name(cells.without_markup(name), self._row.place)
-            self._warnings.is_rounded(name, self._row.place)
-            name = cells.plain_name(name)
+        if _is_plain(name):
+            return name
+        self._warnings.examine_name(cells.without_markup(name), self._row.place)
+        self._warnings.is_rounded(name, self._row.place)
+        name = cells.plain_name(name)
         if cells.is_placeholder(name):
             self._had_placeholder = True
             self._warnings.note("a placeholder such as `Unknown` is no name, and was left out", self._row.place)
@@ -141,28 +159,45 @@ class _RowParser:
         return name
 
     def _identifiers(self) -> dict[str, tuple[str, ...]]:
-        place = self._row.place
-        emails = [one.strip("<>").removeprefix("mailto:") for one in self._items("email", r"[;|,\s]")]
-        if any(emails) and not any("@" in one for one in emails):
-            self._warnings.note("`email` holds no address, and was left out", place)
-        phones, codes = [], []
-        for cell in self._items("phone", None):
-            if not self._warnings.is_rounded(cell, place):
+        emails, phones, codes = self._emails(), self._phones(), []
+        for code in self._items("code", r"[;|\n]|, | ::: ") if "code" in self._known else ():
+            # A privacy tool keeps every kind of identifier in one column.
+            if len(code) >= _SHORTEST_CODE and not self._warnings.is_rounded(code, self._row.place):
+                (emails if "@" in code else phones if code[0] == "+" else codes).append(code.strip("'=\""))
+        return {"emails": _distinct(emails), "phones": _distinct(phones), "codes": _distinct(codes)}
+
+    def _emails(self) -> list[str]:
+        if (plain := self._only("email", _PLAIN_EMAIL)) is not None:
+            return plain
+        pieces = [one.strip("<>").removeprefix("mailto:") for one in self._items("email", r"[;|,\s]")]
+        if not (emails := [one for one in pieces if "@" in one]) and any(pieces):
+            self._warnings.note("`email` holds no address, and was left out", self._row.place)
+        return emails
+
+    def _phones(self) -> list[str]:
+        if (plain := self._only("phone", _PLAIN_PHONE)) is not None:
+            return plain
+        phones = []
+        for cell in filter(None, self._items("phone", None)):
+            if not self._warnings.is_rounded(cell, self._row.place):
                 found = [one for one in cells.split_phones(cell) if sum(map(str.isdigit, one)) >= _LEAST_PHONE_DIGITS]
                 if not found:
-                    self._warnings.note("`phone` holds no number, and was left out", place)
+                    self._warnings.note("`phone` holds no number, and was left out", self._row.place)
                 phones += found
-        for code in self._items("code", r"[;|\n]|, | ::: "):
-            # A privacy tool keeps every kind of identifier in one column.
-            if len(code) >= _SHORTEST_CODE and not self._warnings.is_rounded(code, place):
-                (emails if "@" in code else phones if code[0] == "+" else codes).append(code.strip("'=\""))
-        found_by_kind = {"emails": [one for one in emails if "@" in one], "phones": phones, "codes": codes}
-        return {kind: tuple(dict.fromkeys(map(cells.without_controls, some))) for kind, some in found_by_kind.items()}
+        return phones
+
+    def _only(self, role: str, plain: re.Pattern[str]) -> list[str] | None:
+        """The role's cells if each is one plain value, as nearly all of a long list's are."""
+        values = self._known.get(role, [])
+        for value in values:
+            if not (isinstance(value, str) and plain.fullmatch(value)):
+                return None
+        return list(values)
 
     def _items(self, role: str, separator: str | None) -> Iterator[str]:
         for value in self._known.get(role, ()):
             if (items := self._list(role, value)) is None:
-                text = cells.as_text(value)
+                text = _WHOLE_NUMBER.sub(r"\1", cells.as_text(value)) if role in IDENTIFIERS else cells.as_text(value)
                 items = re.split(separator, text) if separator else [text]
             yield from map(str.strip, items)
 

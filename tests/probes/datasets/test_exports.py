@@ -150,7 +150,7 @@ def test_facts_notes_and_bookkeeping_go_their_own_ways():
 
 
 def test_a_phone_or_a_code_is_enough():
-    records = read(f"Mobile,Kundennummer\n'{PHONE},\n,104877")
+    records = read(f"Mobile,Kundennummer\n'{PHONE},\n,104877.0")
     assert records == [Record(phones=(PHONE,)), Record(codes=("104877",))]
     assert describe(records).startswith("rows: 2; subjects: 2")
 
