@@ -9,6 +9,7 @@ from functools import cache
 from itertools import islice
 from typing import Any, Literal
 
+import faker.providers.lorem
 import faker.providers.person
 from wordfreq import get_frequency_dict
 
@@ -17,6 +18,7 @@ from guard.text.words import fold, fold_character
 
 RARE = 2.7  # on the Zipf scale, where 3 is once in a million words and 6 once in a thousand
 FUNCTION_WORD = 5.7
+_INFLECTED = 1.25  # how much rarer than a word its commonest inflected form may be
 
 _LANGUAGES = (
     "de",
@@ -38,6 +40,7 @@ _LANGUAGES = (
     "ko",
     "ja",
 )
+_DICTIONARIES = (("en", "best"), ("zh", "small"), *((language, "small") for language in _LANGUAGES))
 Role = Literal["first", "last"]
 
 
@@ -86,6 +89,45 @@ def is_name(part: Part, *roles: Role) -> bool:
     return any(part in _name_set(role) for role in roles or ("first", "last"))
 
 
+def ordinary_in(word: str, lowest_zipf: float) -> int:
+    """A bit for each language that uses a folded word other than as a name, as English uses "page" and not "john"."""
+    if zipf(word) < lowest_zipf:
+        return 0
+    languages = _languages_by_word(lowest_zipf).get(unicodedata.normalize("NFD", word), 0)
+    if not is_name((word,)) or zipf(word) >= FUNCTION_WORD or word in _basic_words():
+        return languages
+    # Frequencies ignore case, but names take no endings. "Roberts" is no plural.
+    stem, own = word.removesuffix("e"), english_zipf(word)
+    forms = (f"{word}s", f"{stem}ed", f"{stem}ing", f"{word}ly")
+    return languages & any(english_zipf(one) >= own - _INFLECTED and not is_name((one,)) for one in forms)
+
+
+@cache
+def _languages_by_word(lowest_zipf: float) -> dict[str, int]:
+    table: dict[str, int] = {}
+    for bit, (language, size) in enumerate(_DICTIONARIES):
+        for word, frequency in get_frequency_dict(language, size).items():  # the commonest first
+            if frequency < 10 ** (lowest_zipf - 9):
+                break
+            table[_folded(word)] = table.get(_folded(word), 0) | 1 << bit
+    return table
+
+
+def _folded(word: str) -> str:
+    return word if word.isascii() else "".join(map(fold_character, word))
+
+
+@cache
+def _basic_words() -> frozenset[str]:
+    """Faker's lists of common words, from all its locales."""
+    found: set[str] = set()
+    for locale in pkgutil.iter_modules(faker.providers.lorem.__path__):
+        provider = importlib.import_module(f"faker.providers.lorem.{locale.name}").Provider
+        for words in (provider.word_list, *getattr(provider, "parts_of_speech", {}).values()):
+            found.update("".join(fold(word)) for word in words if word.islower() and locale.name != "la")
+    return frozenset(found)
+
+
 def _strings(table: Any) -> list[str]:
     return [name for name in table if isinstance(name, str)] if isinstance(table, dict | list | tuple) else []
 
@@ -93,8 +135,8 @@ def _strings(table: Any) -> list[str]:
 @cache
 def _zipf_table() -> dict[str, float]:
     table: dict[str, float] = {}
-    for language, size in [("en", "best"), ("zh", "small"), *((language, "small") for language in _LANGUAGES)]:
+    for language, size in _DICTIONARIES:
         for word, frequency in get_frequency_dict(language, size).items():
-            folded = word if word.isascii() else "".join(map(fold_character, word))
+            folded = _folded(word)
             table[folded] = max(table.get(folded, 0.0), math.log10(frequency) + 9)
     return table

@@ -1,0 +1,148 @@
+"""The `names` detector: it needs no model and no training, and a subject is added or removed in milliseconds."""
+
+from collections.abc import Collection, Sequence
+from typing import Self
+
+from safetensors import SafetensorError
+from safetensors.numpy import load as load_arrays
+from safetensors.numpy import save as save_arrays
+
+from guard.bundle.models import Models
+from guard.bundle.store import Blob, Bundle
+from guard.detectors.base import Detector, FitInputs, FitReport, Session, TextContext
+from guard.detectors.names.index.lexicon import Lexicon
+from guard.detectors.names.index.name_entries import add_retained
+from guard.detectors.names.index.snapshot import IdentifierIndex
+from guard.detectors.names.index.subject_entries import add_subject
+from guard.detectors.names.index.writer import IndexWriter
+from guard.detectors.names.name_warnings import list_warnings
+from guard.detectors.names.rules import NameRules
+from guard.detectors.names.scanner import FoundMention, Scanner
+from guard.policy.verdict import Hit, Place
+from guard.subjects.identifiers import Identifier, Subject
+from probes.errors import UserError
+from probes.progress import track
+
+_SETTINGS_ROLE, _INDEX_ROLE = "names", "names_index"
+_FEW = 500  # subjects, who are added without copying the index
+_BATCH = 25_000
+
+
+class NamesSession(Session):
+    def __init__(self, detector: "NamesDetector", context: TextContext, scanner: Scanner) -> None:
+        super().__init__(detector, context)
+        self._index, self._scanner, self._length = detector.index, scanner, 0
+
+    def feed(self, piece: str) -> list[Hit]:
+        self._length += len(piece)
+        if not self._index:
+            self.safe_until = self._length
+            return []
+        hits = self._hits(self._scanner.feed(piece))
+        self.safe_until = max(self.safe_until, self._scanner.safe_until)
+        return hits
+
+    def close(self) -> list[Hit]:
+        self.safe_until = self._length
+        return self._hits(self._scanner.feed("", is_last=True))
+
+    def fork(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _scanner=self._scanner.copy())
+        return other
+
+    def _hits(self, mentions: list[FoundMention]) -> list[Hit]:
+        field = self.context.field
+        return [
+            Hit(
+                "names",
+                self._index.id_of(subject) or None,
+                1.0,
+                Place(field, start, min(end, self._length)),
+                listed=True,
+            )
+            for subject, start, end in mentions
+        ]
+
+
+class NamesDetector(Detector):
+    name = "names"
+    reads = frozenset(["prompt", "turn_boundary", "reply"])
+
+    def __init__(self, index: IdentifierIndex, rules: NameRules, region: str | None) -> None:
+        self.index, self.rules, self.region = index, rules, region
+        self._lexicon = Lexicon(index, rules)
+
+    @classmethod
+    def empty(cls, key: bytes, region: str | None) -> Self:
+        _load_dictionaries()
+        return cls.of(key, region=region)
+
+    @classmethod
+    def of(
+        cls, key: bytes, subjects: Sequence[Subject] = (), retained: Collection[str] = (), region: str | None = None
+    ) -> Self:
+        """`retained` names are never taken for a misspelling of a listed one."""
+        rules, index = NameRules(), IdentifierIndex.empty(key)
+        writer = IndexWriter(index, rules, region)
+        for name in retained:
+            add_retained(writer, name)
+        return cls(index.with_many(writer.additions), rules, region)._with(subjects, is_quiet=False)
+
+    @classmethod
+    def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport]:
+        retained = {name for record in inputs.retain for name in (record.subject, *record.aliases) if name}
+        detector = cls.of(inputs.key, inputs.subjects, sorted(retained), inputs.settings.region)
+        return detector, FitReport(warnings=list_warnings(inputs.subjects, retained))
+
+    @classmethod
+    def load(cls, bundle: Bundle, models: Models) -> Self | None:
+        if _SETTINGS_ROLE not in bundle.manifest.files:
+            return None
+        try:
+            settings = bundle.json(_SETTINGS_ROLE)
+            rules = NameRules.model_validate(settings["rules"])
+            index = IdentifierIndex.from_arrays(
+                bytes.fromhex(settings["key"]), load_arrays(bundle.blob(_INDEX_ROLE).data)
+            )
+            detector = cls(index, rules, settings["region"])
+        except (KeyError, TypeError, ValueError, SafetensorError):
+            raise UserError(
+                f"The bundle {bundle.folder} is damaged, or from a later release: its index of names cannot be read."
+            ) from None
+        _load_dictionaries()
+        return detector
+
+    def save(self) -> dict[str, Blob]:
+        rules = {name: sorted(value) if isinstance(value, frozenset) else value for name, value in self.rules}
+        return {
+            _SETTINGS_ROLE: Blob.of_json({"key": self.index.hash.key.hex(), "region": self.region, "rules": rules}),
+            _INDEX_ROLE: Blob(save_arrays(self.index.arrays()), "safetensors"),
+        }
+
+    def open(self, context: TextContext) -> NamesSession:
+        return NamesSession(self, context, Scanner(self._lexicon))
+
+    def with_subjects(self, added: Sequence[Subject], removed: Collection[str] = ()) -> Self:
+        index = self.index.without([*removed, *(subject.id for subject in added if subject.id)])
+        latest = {subject.id or number: subject for number, subject in enumerate(added)}
+        return type(self)(index, self.rules, self.region)._with(list(latest.values()), is_quiet=True)
+
+    def covers(self, subject_id: str) -> bool:
+        return bool(self.index.rows_of(subject_id))
+
+    def _with(self, subjects: Sequence[Subject], is_quiet: bool) -> Self:
+        index, starts = self.index, range(0, len(subjects), _BATCH)
+        for start in starts if is_quiet or len(starts) < 2 else track(starts, "Indexing names"):
+            writer = IndexWriter(index, self.rules, self.region)
+            for subject in subjects[start : start + _BATCH]:
+                add_subject(writer, subject)
+            is_few = is_quiet and len(subjects) <= _FEW
+            index = index.with_few(writer.additions) if is_few else index.with_many(writer.additions)
+        return type(self)(index, self.rules, self.region)
+
+
+def _load_dictionaries() -> None:
+    """So that neither the first request nor the first new subject waits for them."""
+    names = tuple(Identifier("name", name) for name in ("Mark Page", "陈晓东"))
+    NamesDetector.of(b"", [Subject("", names)])

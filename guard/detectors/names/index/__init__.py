@@ -1,0 +1,1 @@
+"""Identifiers as keyed hashes: how they are parsed, stored and looked up."""

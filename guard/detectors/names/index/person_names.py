@@ -1,0 +1,94 @@
+"""A listed name, parsed into given names, surnames and particles."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from guard.detectors.names.rules import NameRules
+from guard.detectors.names.text.spelling import folded
+from guard.text.vocabulary import is_name
+from guard.text.words import fold, is_unspaced
+
+_REMARK = re.compile(r'\((.*?)\)|\[(.*?)\]|["“](.*?)["”]')
+_BIRTH_NAME = re.compile(r"(?i)\b(?:n[ée]e|geb\.|formerly) +([^\s,)]+)")
+_PATRONYMIC = re.compile(r"(?:[oe]vich|[oe]vych|[oei]vna|ichna|[ое]вич|[оеі]вна|ична|ьич)$")
+# "Servant of" and "father of" are no names by themselves.
+BOUND_TO_THE_NEXT = re.compile(r"abd(?:[aeou]+[lrs]?)?|abu|abou|عبد|ابو")
+
+
+@dataclass(frozen=True)
+class NamePart:
+    """What stands between two spaces, as it was written."""
+
+    written: str
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return _words(self.written)
+
+    @property
+    def letters(self) -> str:
+        return "".join(self.words)
+
+    @property
+    def halves(self) -> list["NamePart"]:
+        return [NamePart(half) for half in re.split(r"[-‐‑–'’ ]+", self.written) if _words(half)]
+
+
+@dataclass(frozen=True)
+class PersonName:
+    written: tuple[NamePart, ...]  # without titles, given names first
+    given: NamePart
+    middles: tuple[NamePart, ...] = ()  # given names, patronymics and first surnames, which are hard to tell apart
+    surname: NamePart | None = None
+    particles: tuple[NamePart, ...] = ()  # those before the surname
+    nicknames: tuple[NamePart, ...] = ()
+    birth_names: tuple[NamePart, ...] = ()
+
+    @property
+    def is_unspaced(self) -> bool:
+        return all(is_unspaced(word) for part in self.written for word in part.words)
+
+
+def parse_name(text: str, rules: NameRules) -> PersonName | None:
+    birth_names = tuple(map(NamePart, _BIRTH_NAME.findall(text)))
+    remarks = [NamePart(one) for some in _REMARK.findall(text) for one in some if one.istitle() and " " not in one]
+    text = _BIRTH_NAME.sub(" ", _REMARK.sub(" ", text)).strip() or text
+    sides = [
+        [NamePart(piece) for piece in re.split(r"[\s・·]+|(?<=\.)", side) if _words(piece)] for side in text.split(",")
+    ]
+    sides[1:] = [side for side in sides[1:] if not all(part.letters in rules.titles for part in side)]
+    written = [part for side in (*sides[1:], sides[0]) for part in side]
+    plain = [part for part in written if part.letters not in rules.titles]
+    if not (parts := _bound(plain if len(plain) > 1 else written, rules)):
+        return None
+    if len(parts) == 1:
+        return PersonName(tuple(parts), parts[0])
+    given, *middles, surname = parts
+    particles: list[NamePart] = []
+    while middles and middles[-1].letters in rules.particles and not middles[-1].written.endswith("."):
+        particles.insert(0, middles.pop())
+    middles = [part for part in middles if part.letters not in rules.particles or part.written.endswith(".")]
+    return PersonName(tuple(parts), given, tuple(middles), surname, tuple(particles), tuple(remarks), birth_names)
+
+
+def is_patronymic(part: NamePart) -> bool:
+    return _PATRONYMIC.search(part.letters) is not None
+
+
+def is_given_name(part: NamePart) -> bool:
+    return is_name(part.words, "first")
+
+
+def _bound(parts: list[NamePart], rules: NameRules) -> list[NamePart]:
+    joined: list[NamePart] = []
+    for part in parts:
+        head = joined[-1].words if joined else ("",)
+        is_open = BOUND_TO_THE_NEXT.fullmatch(head[0]) and rules.particles.issuperset(head[1:]) and len(parts) > 2
+        joined.append(NamePart(f"{joined.pop().written} {part.written}") if is_open else part)
+    return joined
+
+
+@lru_cache(maxsize=1 << 16)
+def _words(text: str) -> tuple[str, ...]:
+    return (text.lower(),) if text.isascii() and text.isalpha() else tuple(map(folded, fold(text)))

@@ -1,0 +1,167 @@
+"""The entries for a subject's identifiers, kind by kind."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import phonenumbers
+
+from guard.detectors.names.index import layout
+from guard.detectors.names.index.name_entries import add_name, is_everyday
+from guard.detectors.names.index.writer import IndexWriter, word_starts
+from guard.detectors.names.text.spelling import folded
+from guard.subjects.identifiers import Identifier, Subject, is_long
+from guard.text.words import fold, is_unspaced
+
+MIN_PHONE_DIGITS = 6
+_LOOKS_LIKE_A_PHONE = re.compile(r"(?:\+|\(?0)[\d ().-]{8,}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}")
+_NUMBERED_CODE = re.compile(r"[A-Za-z]+[-/_ ]?([\d-]{7,})")
+_EXTENSION = re.compile(r"(?i)(?<=\d)\W*(?:x|ext|extension|#)\W*\d{1,6}\s*$")
+_GERMAN_STREET = re.compile(r"(.{3,})(?:strasse|str)")
+_TYPO_LETTERS = 5  # in a shorter word of a title, one edit makes another word
+
+
+def add_subject(writer: IndexWriter, subject: Subject) -> None:
+    writer.begin_subject(subject.id)
+    for one in subject.identifiers:
+        match one.kind:
+            case "name" if subject.needs_second_identifier and fold(one.text) == fold(subject.label):
+                pass
+            case "name":
+                add_name(writer, one.text, one.may_shorten)
+                if not one.may_shorten:
+                    _add_phrase(writer, _words(one.text))
+            case "email":
+                _add_email(writer, one.text)
+            case "phone":
+                _add_phone(writer, one.text)
+            case "code":
+                _add_code(writer, one.text)
+            case "address":
+                _add_address(writer, one)
+            case "title" | "phrase":
+                words = _words(one.text)
+                _add_phrase(writer, words if any(map(is_unspaced, words)) else words[: writer.rules.title_words])
+    for phrase in subject.allowed:
+        writer.verbatim(_words(phrase), layout.ALLOWED)
+    writer.end_subject(subject.id)
+
+
+def mailbox_halves(mailbox: str, length: int, domain: str) -> tuple[str, str]:
+    """One edit to a mailbox of that length leaves one of these alone."""
+    half = (length - 1) // 2
+    return f"{length}[{mailbox[:half]}@{domain}", f"{length}]{mailbox[-half:]}@{domain}"
+
+
+def _words(text: str) -> list[str]:
+    return [folded(word) for word in fold(text)]
+
+
+def _add_phrase(writer: IndexWriter, words: Sequence[str]) -> None:
+    if words:
+        writer.verbatim(words, layout.VERBATIM, layout.LONG * is_long(words))
+    if len(words) > 1 and not any(map(is_unspaced, words)):
+        writer.post(_chain(writer, words), layout.PHRASE)
+
+
+def _chain(writer: IndexWriter, words: Sequence[str]) -> int:
+    key = 0
+    for word in words:
+        if key:
+            writer.additions.prefixes.add(key)
+        key = layout.chained(
+            key, writer.word(word) if len(word) >= _TYPO_LETTERS and word.isalpha() else writer.hash.part(word)
+        )
+    writer.plain_pair(words)
+    return key
+
+
+def _add_address(writer: IndexWriter, address: Identifier) -> None:
+    words = _words(address.text)
+    if any(map(is_unspaced, words)):
+        writer.verbatim(words, layout.VERBATIM)
+        return
+    town = sorted({writer.hash.part(word) for word in _words(address.locality) if len(word) > 2})
+    for form in _street_forms([writer.rules.street_words.get(word, word) for word in words]):
+        writer.post(_chain(writer, form), layout.ADDRESS, data=town)
+
+
+def _street_forms(words: list[str]) -> Iterator[list[str]]:
+    forms = [words]
+    for at, word in enumerate(words):
+        if street := _GERMAN_STREET.fullmatch(word):
+            spellings = ([street[1] + "strasse"], [street[1] + "str"], [street[1], "strasse"])
+            forms = [[*words[:at], *one, *words[at + 1 :]] for one in spellings]
+    for form in filter(None, forms):
+        yield form
+        if form[-1].isdigit() and len(form) > 1:
+            yield [form[-1], *form[:-1]]
+
+
+def _add_email(writer: IndexWriter, address: str) -> None:
+    written, _, domain = address.strip().removeprefix("mailto:").rpartition("@")
+    mailbox, domain = folded(written.partition("+")[0]) or folded(written), folded(domain)
+    if not mailbox or not domain:
+        return
+    writer.post(
+        writer.hash.of(f"{mailbox}@{domain}"), layout.EMAIL, layout.LONG * (len(written) >= writer.rules.long_mailbox)
+    )
+    writer.prefix(f"{mailbox}@")
+    writer.prefix("@")
+    if len(written) >= writer.rules.long_mailbox and writer.subject < writer.rules.most_subjects_with_email_typos:
+        for half in mailbox_halves(mailbox, len(mailbox), domain):
+            writer.prefix(half)
+
+
+def _add_phone(writer: IndexWriter, text: str) -> None:
+    """Under its national number without leading zeros, with its country code, or 0 where that is unknown."""
+    text = _EXTENSION.sub("", text)
+    digits = "".join(filter(str.isdigit, folded(text)))
+    has_country = text.lstrip(" ('").lower().removeprefix("tel:").startswith(("+", "＋")) or digits.startswith("00")
+    international = _parsed("+" + digits.lstrip("0"), None) if has_country or len(digits) > 10 else None
+    national = None if has_country or not writer.region else _parsed(digits, writer.region.upper())
+    if international and not has_country and (digits[0] == "0" or not phonenumbers.is_valid_number(international)):
+        international = None
+    numbers = {} if national or (has_country and international) else {digits.lstrip("0"): 0}
+    for number in filter(None, (international, national)):
+        country, significant = number.country_code or 0, str(number.national_number)
+        trunk = phonenumbers.ndd_prefix_for_region(phonenumbers.region_code_for_country_code(country), True) or ""
+        numbers |= (
+            {significant: country, (trunk + significant).lstrip("0"): country} if country != 1 else {significant: 1}
+        )
+    for significant, country in numbers.items():
+        if len(significant) >= MIN_PHONE_DIGITS:
+            writer.post(writer.hash.of(f"+{significant}"), layout.PHONE, data=[country])
+            writer.prefix("#")
+
+
+def _parsed(text: str, region: str | None) -> phonenumbers.PhoneNumber | None:
+    try:
+        number = phonenumbers.parse(text, region)
+    except phonenumbers.NumberParseException:
+        return None
+    return number if region is None or phonenumbers.is_possible_number(number) else None
+
+
+def _add_code(writer: IndexWriter, text: str) -> None:
+    if _LOOKS_LIKE_A_PHONE.fullmatch(text):
+        _add_phone(writer, text)
+    if not (words := _words(text)):
+        return
+    if not any(word.isdigit() for word in words):
+        writer.verbatim(words, layout.VERBATIM, layout.IS_NAME | layout.EVERYDAY * is_everyday(words, writer.rules))
+        return
+    writer.post(
+        writer.hash.of("#" + "".join(words)),
+        layout.CODE,
+        data=[word_starts(words), writer.hash.part(punctuation(text))],
+    )
+    writer.prefix("#")
+    for count in range(1, len(words)):
+        if not words[count - 1].isdigit():
+            writer.prefix("#" + "".join(words[:count]))
+    if number := _NUMBERED_CODE.fullmatch(text):
+        _add_code(writer, number[1])
+
+
+def punctuation(code: str) -> str:
+    return re.sub(r"\w", "", code.strip())

@@ -1,0 +1,1 @@
+"""Each matcher finds one kind of mention that starts at a given token."""

@@ -1,0 +1,108 @@
+"""Phone numbers and codes, as whole values: never a piece of an amount, a time, a hash or a longer number."""
+
+import re
+from collections.abc import Iterator
+
+from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
+
+from guard.detectors.names.index.layout import IndexEntry
+from guard.detectors.names.index.subject_entries import MIN_PHONE_DIGITS, punctuation
+from guard.detectors.names.index.writer import word_starts
+from guard.detectors.names.matchers.window import TokenMatch, TokenWindow
+from guard.detectors.names.text.tokens import END, Token
+
+_ENDS_A_VALUE = re.compile(r"[^-./_() #:]|[.:] |.{4}")
+_NO_JOINT = re.compile(r"[^-.:]|..")
+_CURRENCY = re.compile(r"[$€£¥₹] ?$")
+_DATE = re.compile(r"\d{4}([-/.])\d\d\1\d\d|\d\d([-/.])\d\d\2\d{4}")
+_JOINTS = frozenset("-.:")
+_SHORTEST_CODE, _LONGEST_CODE, _LONGEST_PHONE = 4, 128, 18
+_REGROUPED_DIGITS = 8  # a shorter number in other groups is more likely two numbers
+
+
+def numbers(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
+    index, token = window.index, window.tokens[first]
+    if token.literal[0].isdigit() and _continues(window.at(first - 1), token):
+        return
+    value, last = token.literal, first
+    while True:
+        if len(value) >= _SHORTEST_CODE:
+            found = [one for one in index.find(index.hash.of(f"#{value}")) if _is_code(window, one, first, last)]
+            found += _phones(window, value, first, last) if len(value) >= MIN_PHONE_DIGITS and value.isdigit() else []
+            if found and _ends_here(window, first, last):
+                yield from (TokenMatch(entry.subject, first, last) for entry in found)
+        if (token := window.at(last + 1, _ENDS_A_VALUE)) is END or len(value) > (
+            _LONGEST_PHONE * 2 if token.gap == " " else _LONGEST_CODE
+        ):
+            return
+        value, last = value + token.literal, last + 1
+        if (
+            token.literal.isalpha()
+            and token.gap == " "
+            and not token.raw.isupper()
+            and not index.has_prefix(f"#{value}")
+        ):
+            return
+
+
+def _continues(before: Token, token: Token) -> bool:
+    """Whether the token goes on with the number or the hash before it."""
+    if token.gap not in _JOINTS or before.literal.isalpha() or before is END:
+        return False
+    return before.literal[-1].isdigit() or token.gap == "-"
+
+
+def _ends_here(window: TokenWindow, first: int, last: int) -> bool:
+    token, after = window.tokens[last], window.at(last + 1, _NO_JOINT)
+    if not token.literal[-1].isdigit():
+        return True
+    if window.tokens[first].literal.isdigit() and _CURRENCY.search(window.tokens[first].gap):
+        return False
+    return after is END or not (_continues(token, after) and after.literal[0].isdigit())
+
+
+def _written(window: TokenWindow, first: int, last: int) -> str:
+    return "".join(token.gap + token.literal for token in window.tokens[first : last + 1])[
+        len(window.tokens[first].gap) :
+    ]
+
+
+def _is_code(window: TokenWindow, entry: IndexEntry, first: int, last: int) -> bool:
+    groups, written = [token.literal for token in window.tokens[first : last + 1]], _written(window, first, last)
+    if first == last or not "".join(groups).isdigit():
+        return True
+    if word_starts(groups) == entry.data[0] and (
+        window.index.hash.part(punctuation(written)) == entry.data[1] or len(groups) > 2
+    ):
+        return True
+    return len("".join(groups)) >= _REGROUPED_DIGITS and not _is_amount_or_time(written)
+
+
+def _is_amount_or_time(written: str) -> bool:
+    return ":" in written or re.fullmatch(r"[\d ]+\.\d+", written) is not None or _DATE.match(written) is not None
+
+
+def _phones(window: TokenWindow, digits: str, first: int, last: int) -> list[IndexEntry]:
+    if len(digits) > _LONGEST_PHONE:
+        return []
+    index, token, before = window.index, window.tokens[first], window.at(first - 1)
+    is_international = token.gap.rstrip("( ").endswith("+") or digits.startswith("00")
+    digits = digits.removeprefix("011") if len(digits) > 12 and not is_international else digits
+    digits = digits.lstrip("0")
+    # The whole of an international number was tried from its country code.
+    after_country = before.gap.rstrip("(").endswith("+") or (
+        before.literal.startswith("00") and len(before.literal) <= 5
+    )
+    is_tail = (
+        after_country and before.literal.isdigit() and len(before.literal) <= 5 and not _ENDS_A_VALUE.search(token.gap)
+    )
+    found = [
+        one for one in index.find(index.hash.of(f"+{digits}")) if not ((is_international or is_tail) and one.data[0])
+    ]
+    if is_international or len(digits) > 9:
+        for size in (1, 2, 3):
+            if digits[:size] and (country := int(digits[:size])) in COUNTRY_CODE_TO_REGION_CODE:
+                allowed = (country, 0) if is_international or len(digits) > 10 else (country,)
+                national = index.hash.of("+" + digits[size:].lstrip("0"))
+                found += [one for one in index.find(national) if one.data[0] in allowed]
+    return found if found and (is_international or not _is_amount_or_time(_written(window, first, last))) else []

@@ -1,0 +1,157 @@
+"""One pass over a text: each token in turn is tried as the start of a mention."""
+
+import copy
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from guard.detectors.names.index import layout
+from guard.detectors.names.index.lexicon import BLANK, Lexicon
+from guard.detectors.names.matchers.emails import ENDS_A_MAILBOX, emails
+from guard.detectors.names.matchers.encoded import decoded_run
+from guard.detectors.names.matchers.fields import names_in_fields
+from guard.detectors.names.matchers.name_parts import names_by_parts
+from guard.detectors.names.matchers.numbers import numbers
+from guard.detectors.names.matchers.phrases import phrases
+from guard.detectors.names.matchers.verbatim import homophones, is_mention, verbatim_entries
+from guard.detectors.names.matchers.window import NeedsMoreText, TokenMatch, TokenWindow
+from guard.detectors.names.text.escapes import Unescaper
+from guard.detectors.names.text.tokens import END, Token
+
+_LOOK_BEHIND = 8  # tokens
+_MOST_ENCODINGS = 2  # one inside the other
+
+
+class FoundMention(NamedTuple):
+    subject: int
+    start: int  # in the original text
+    end: int
+
+
+class Scanner:
+    def __init__(self, lexicon: Lexicon, encodings: int = 0) -> None:
+        self._window, self._unescaper, self._encodings = TokenWindow(lexicon), Unescaper(), encodings
+        self._has_numbers, self._has_emails = lexicon.index.has_prefix("#"), lexicon.index.has_prefix("@")
+        self._next = 0  # the token to try
+        # Where each subject's last mention or allowed phrase ends, and the last exact name of anyone.
+        self._taken: dict[int, int] = {}
+        self._exact_until = 0
+        self._decoded_until, self._cut_run_until = 0, 0
+
+    @property
+    def safe_until(self) -> int:
+        window = self._window
+        is_waiting = self._next < len(window.tokens)
+        return self._unescaper.original_start(
+            window.tokens[self._next].start if is_waiting else window.tokeniser.settled
+        )
+
+    def feed(self, piece: str, is_last: bool = False) -> list[FoundMention]:
+        window = self._window
+        window.tokens += window.tokeniser.feed(self._unescaper.feed(piece, is_last), is_last)
+        window.is_closed, tokens = is_last, window.tokens
+        found: list[FoundMention] = []
+        try:
+            for self._next in range(self._next, len(tokens)):  # noqa: B020
+                position = self._next
+                token, following = tokens[position], tokens[position + 1] if position + 1 < len(tokens) else END
+                if token.term.is_plain and self._is_plain_wording(token, following):
+                    continue
+                if matches := self._matches_at(position, token):
+                    found += self._new_mentions(matches)
+            self._next = len(tokens)
+        except NeedsMoreText:
+            pass
+        if self._next > 8 * _LOOK_BEHIND:
+            del tokens[: self._next - _LOOK_BEHIND]
+            self._next = _LOOK_BEHIND
+            self._unescaper.forget_before(tokens[0].start)
+            self._taken = {subject: end for subject, end in self._taken.items() if end > tokens[0].start}
+        return found
+
+    def copy(self) -> "Scanner":
+        other = copy.copy(self)
+        other._window, other._unescaper, other._taken = (
+            copy.copy(self._window),
+            self._unescaper.copy(),
+            dict(self._taken),
+        )
+        other._window.tokens, other._window.tokeniser = list(self._window.tokens), self._window.tokeniser.copy()
+        return other
+
+    def _is_plain_wording(self, token: Token, following: Token) -> bool:
+        """Most of any prose, which then costs the same however long the list is."""
+        if not (following.term.is_plain and following.gap == " " and following.raw[0].islower()):
+            return False
+        if not (token.raw[0].islower() or token.gap == ". ") or (
+            token.gap not in (" ", ", ", ". ") and token.term.close
+        ):
+            return False
+        return not (
+            token.term.opens_plain_pair and self._window.index.has_prefix(f"{token.term.text} {following.term.text}")
+        )
+
+    def _matches_at(self, position: int, token: Token) -> list[TokenMatch]:
+        """Changes nothing until it needs no more text."""
+        window, term = self._window, token.term
+        matches: list[TokenMatch] = []
+        spared: list[tuple[int, int]] = []
+        if term.opens_verbatim or (term is BLANK and window.index.has_prefix(token.literal[:1])):
+            for entry, last in verbatim_entries(window, position):
+                if entry.kind != layout.VERBATIM:
+                    spared.append((entry.subject, window.tokens[last].end))
+                elif is_mention(window, entry, position, last):
+                    matches.append(TokenMatch(entry.subject, position, last, not entry.flags & layout.SHORTENED))
+                    if len(matches) > 2 * window.rules.most_hits_per_mention:
+                        break
+        if term is not BLANK:
+            if term.opens_homophone:
+                matches += homophones(window, position)
+            elif not term.is_unspaced:
+                matches += _first(names_by_parts(window, position), window)
+            if token.gap != " " or window.at(position - 1).term.is_label:
+                matches += _first(names_in_fields(window, position), window)
+        if term.opens_phrase or not token.literal.isalpha() or term.zipf < window.rules.rare_zipf:
+            matches += phrases(window, position)
+        if self._has_numbers and (term.opens_code or not token.literal.isalpha()):
+            matches += numbers(window, position)
+        if self._has_emails and (
+            term.is_mailbox or term is BLANK or window.at(position + 1, ENDS_A_MAILBOX) is not END
+        ):
+            matches += emails(window, position)
+        if (token.is_odd or token.start < self._cut_run_until) and token.start >= self._decoded_until:
+            matches += self._decoded(position)
+        for subject, end in spared:
+            if subject == layout.NOBODY:
+                self._exact_until = max(self._exact_until, end)
+            else:
+                self._taken[subject] = max(self._taken.get(subject, 0), end)
+        return matches
+
+    def _decoded(self, position: int) -> list[TokenMatch]:
+        window = self._window
+        is_continued = window.tokens[position].start < self._cut_run_until
+        if self._encodings >= _MOST_ENCODINGS or not (run := decoded_run(window, position, is_continued)):
+            return []
+        self._decoded_until = window.tokens[run.resume_at - 1].end
+        self._cut_run_until = window.tokens[run.last].end if position + 1 < run.resume_at <= run.last else 0
+        inside = Scanner(window.lexicon, self._encodings + 1).feed(run.text, is_last=True)
+        return [TokenMatch(mention.subject, position, run.last) for mention in inside]
+
+    def _new_mentions(self, matches: list[TokenMatch]) -> list[FoundMention]:
+        """A near match gives way to a listed or retained name that the same words spell exactly."""
+        tokens, unescaper = self._window.tokens, self._unescaper
+        found = []
+        for match in sorted(matches, key=lambda match: (not match.is_exact, -match.last)):
+            start, end = tokens[match.first].start, tokens[match.last].end
+            if end <= self._taken.get(match.subject, 0) or (not match.is_exact and end <= self._exact_until):
+                continue
+            self._taken[match.subject] = end
+            found.append(FoundMention(match.subject, unescaper.original_start(start), unescaper.original_end(end)))
+            if match.is_exact:
+                self._exact_until = max(self._exact_until, end)
+        return found[: self._window.rules.most_hits_per_mention]
+
+
+def _first(matches: Iterator[TokenMatch], window: TokenWindow) -> list[TokenMatch]:
+    """A very common name can be thousands of subjects'."""
+    return [match for match, _ in zip(matches, range(2 * window.rules.most_hits_per_mention), strict=False)]

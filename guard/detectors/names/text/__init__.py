@@ -1,0 +1,1 @@
+"""From a text that arrives in pieces to tokens, and the spellings of a word."""

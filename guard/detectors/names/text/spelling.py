@@ -1,0 +1,130 @@
+"""Keys that the spellings of one name share: across scripts, romanisations and grammatical cases."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from functools import cache
+
+import regex
+from anyascii import anyascii
+from nicknames import NickNamer
+
+from guard.detectors.names.text.chinese import simplified
+from guard.text.words import fold
+
+_SOUNDS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"^abd[aeou]*(?:l|r(?=r)|s(?=s))?(?:al)?", "abd"),
+        (r"shch|sch|sh|sz", "s"),
+        (r"chr", "kr"),
+        (r"kh|t?ch|cz", "h"),
+        (r"t[sz]|[cq]", "k"),
+        (r"x", "ks"),
+        (r"d?zh|dj", "z"),
+        (r"ph", "f"),
+        (r"(?<=[tdg])h", ""),
+        (r"w|(?<=[oe])ff$", "v"),
+        (r"[yj]|ee", "i"),
+        (r"^ie|(?<=[aeiou])ie", "e"),
+        (r"o", "u"),
+        (r"(.)\1+", r"\1"),
+    )
+]
+_LAST_VOWEL = re.compile(r"(?<=[aeiu])([^aeiu]+)[aeiu]+([^aeiu])$")
+_NOMINATIVE_ENDING = re.compile(r"(?:[aeiu]+s?)$")
+_STEM_CHANGES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"nen$", "se"),  # Finnish: Virtanen, Virtasen
+        (r"(?<=[^aeiu])[eu]([klr])$", r"\1"),  # Slavic: Marek, Marka
+        (r"ta?$", "k"),  # Polish: Marta, Marcie
+        (r"([dr])a?$", r"\1z"),  # Piotr, Piotrze
+        (r"ga$", "dz"),  # Olga, Oldze
+        (r"(?<=[aeiuhl])t([aeiu])$", r"d\1"),  # Finnish: Lehto, Lehdon
+        (r"(?<=[aeiulr])k([aeiu])$", r"\1"),  # Mäki, Mäen
+        (r"nt([aeiu])$", r"n\1"),  # Ranta, Rannan
+    )
+]
+_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "đ": "dj", "ё": "йо"})
+_ABJAD = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
+_MIN_STEM = 3
+
+# Short forms that the `nicknames` package, which is English, lacks. Model-written.
+_DIMINUTIVES = (
+    "александр:саша,саня александра:саша алексей:лёша анастасия:настя анна:аня владимир:вова,володя дмитрий:дима "
+    "евгений:женя евгения:женя екатерина:катя елена:лена иван:ваня мария:маша михаил:миша наталья:наташа "
+    "николай:коля ольга:оля павел:паша сергей:серёжа татьяна:таня alexander:sasha,sascha aleksandr:sasha "
+    "mikhail:misha dmitry:dima ekaterina:katya josé:pepe francisco:paco,pancho guillermo:memo ignacio:nacho "
+    "dolores:lola enrique:quique manuel:manolo jesús:chuy giuseppe:beppe,peppe johannes:hans josef:sepp "
+    "friedrich:fritz katarzyna:kasia małgorzata:gosia aleksandra:ola joanna:asia barbara:basia jakub:kuba "
+    "tomasz:tomek wojciech:wojtek krzysztof:krzysiek agnieszka:aga"
+)
+
+
+def folded(word: str) -> str:
+    """Without case, accents or punctuation, and in simplified Chinese characters."""
+    return word.lower() if word.isascii() and word.isalnum() else simplified("".join(fold(word)))
+
+
+def respellings(word: str) -> set[str]:
+    """Folded spellings that are the same word beyond doubt, such as "mueller" for Müller."""
+    word = unicodedata.normalize("NFC", word).lower()
+    spellings = {folded(word.translate(_SPELT_OUT))}
+    if word.isascii():
+        spellings.add(re.sub(r"(?<=[^aeiouq][aou])e(?=[^aeiou])", "", folded(word)))
+    elif not is_abjad(word):
+        # Ukrainian romanises г as h and и as y.
+        spellings |= {folded(anyascii(one)) for one in (word, word.replace("г", "h").replace("и", "y"))}
+    return spellings - {folded(word), ""}
+
+
+def is_abjad(word: str) -> bool:
+    return _ABJAD.match(word) is not None
+
+
+def sound(word: str) -> str:
+    """A folded word in a small Latin alphabet, in which Sergej, Sergey and Сергей are equal."""
+    word = word if word.isascii() else re.sub("[^a-z]", "", anyascii(word).lower())
+    for pattern, replacement in _SOUNDS:
+        word = pattern.sub(replacement, word)
+    return word
+
+
+def sound_key(sounds: str) -> str:
+    """Romanisations differ most in the last vowel: Ahmed and Ahmad, Alexander and Aleksandr."""
+    return _LAST_VOWEL.sub(r"\1\2", re.sub("(?<=[aeiu])h$", "", sounds))
+
+
+def consonants(sounds: str) -> str:
+    """All that Arabic and Hebrew script are sure to share with a romanisation."""
+    return re.sub(r"(.)\1+", r"\1", re.sub("[aeiuv]", "", sounds).translate(str.maketrans("gpz", "kfs")))
+
+
+def stems(sounds: str) -> set[str]:
+    """What a listed word may begin with when it takes a case ending."""
+    changed = (pattern.sub(replacement, sounds) for pattern, replacement in _STEM_CHANGES)
+    return {stem for stem in (sounds, _NOMINATIVE_ENDING.sub("", sounds), *changed) if len(stem) >= _MIN_STEM}
+
+
+def without_endings(sounds: str, endings: Collection[str]) -> Iterator[str]:
+    for cut in range(max(_MIN_STEM, len(sounds) - 5), len(sounds)):
+        if sounds[cut:] in endings:
+            yield sounds[:cut]
+
+
+def nicknames_of(given: str) -> set[str]:
+    """Its short forms, and the names that it is short for."""
+    return _nicknames().get(given, set())
+
+
+@cache
+def _nicknames() -> dict[str, set[str]]:
+    pairs = [(name, short) for name, shorts in NickNamer().nickname_lookup.items() for short in shorts]
+    for name, shorts in (item.split(":") for item in _DIMINUTIVES.split()):
+        pairs += [(name, short) for short in shorts.split(",")]
+    related: dict[str, set[str]] = {}
+    for name, short in ((folded(name), folded(short)) for name, short in pairs):
+        related.setdefault(name, set()).add(short)
+        related.setdefault(short, set()).add(name)
+    return related
