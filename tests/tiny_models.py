@@ -32,13 +32,16 @@ def _trained_tokenizer(size):
     return tokenizer.to_str()
 
 
-def save_tiny_model(folder, architecture="llama", seed=0, chat_template=True, vocabulary=2000, **save_options):
-    tokenizer = PreTrainedTokenizerFast(
+def save_tiny_tokenizer(folder, chat_template=CHAT_TEMPLATE, vocabulary=2000):
+    PreTrainedTokenizerFast(
         tokenizer_object=Tokenizer.from_str(_trained_tokenizer(vocabulary)),
         eos_token="<|im_end|>",
         pad_token="<|endoftext|>",
-        chat_template=CHAT_TEMPLATE if chat_template else None,
-    )
+        chat_template=chat_template,
+    ).save_pretrained(folder)
+
+
+def save_tiny_model(folder, architecture="llama", seed=0, chat_template=True, vocabulary=2000, **save_options):
     shape = {"hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 4, "max_position_embeddings": 2048}
     if architecture != "gpt2":
         shape |= {"intermediate_size": 128, "num_key_value_heads": 2, "head_dim": 16}
@@ -46,7 +49,7 @@ def save_tiny_model(folder, architecture="llama", seed=0, chat_template=True, vo
     torch.manual_seed(seed)
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **shape, **tokens))
     model.save_pretrained(folder, **save_options)
-    tokenizer.save_pretrained(folder)
+    save_tiny_tokenizer(folder, CHAT_TEMPLATE if chat_template else None, vocabulary)
     return Path(folder)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from accelerate import init_empty_weights
-from transformers import AutoConfig, AutoModel
+from transformers import AutoModel
 
 from probes.errors import UserError
 from probes.models import architectures
@@ -36,7 +36,7 @@ class Tap:
         require_local_code(config, "The bundle")
         dtype, device = pick_dtype(options), pick_device(options)
         with init_empty_weights(include_buffers=False):
-            stack = AutoModel.from_config(AutoConfig.for_model(**config), dtype=dtype, trust_remote_code=False)
+            stack = AutoModel.from_config(architectures.restored_config(config), dtype=dtype, trust_remote_code=False)
         architectures.remove_final_norm(stack)
         cast = {name: value.to(dtype) if value.is_floating_point() else value for name, value in tensors.items()}
         stack.load_state_dict(cast, assign=True)

@@ -23,6 +23,14 @@ def render(tokenizer: Any, messages: Sequence[Message], system: str | None = Non
         raise UserError(f"The model's chat template rejects these messages ({type(error).__name__}).") from None
 
 
+def render_without_thinking(
+    tokenizer: Any, messages: Sequence[Message], system: str | None = None, **template: Any
+) -> str:
+    """So that the next token begins the answer. A template with no switch opens a thought, which is closed."""
+    text = render(tokenizer, messages, system, enable_thinking=False, thinking=False, **template)
+    return f"{text.rstrip()}\n\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+
+
 def with_system(messages: Sequence[Message], system: str | None) -> list[Message]:
     if system is None or any(message.get("role") == "system" for message in messages):
         return list(messages)

@@ -1,29 +1,28 @@
 """Loading models and tokenizers, with adapters merged, and exporting the result."""
 
 import json
-import re
-import warnings
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from safetensors import SafetensorError, safe_open
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
 from probes.atomic import new_folder
 from probes.errors import UserError, first_line
-from probes.models import architectures
+from probes.models import architectures, quantisation
+from probes.models.adapters import merged
 from probes.models.fingerprints import fingerprint, stored_hash
 from probes.models.options import ModelOptions
-from probes.models.sources import ADAPTER_CONFIG, ORIGIN_FILE, Part, Source, find_part, read_json, weight_files
+from probes.models.sources import ORIGIN_FILE, Part, Source, find_part, read_json, weight_files
 
 # Leaving blocks out is deliberate, and weights that are really missing are an error below.
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
-_TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json", "tekken.json")
 _PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for message in messages %}"
     "{{ message.role | capitalize }}: {{ message.content }}{{ eos_token if message.role == 'assistant' else '' }}"
@@ -72,44 +71,91 @@ def load_tokenizer(source: Source, options: ModelOptions) -> Any:
     if part is None:
         raise UserError(f"{source} has no tokenizer files. Name a model that has them with --tokenizer.")
     try:
-        tokenizer = AutoTokenizer.from_pretrained(part.folder, trust_remote_code=False)
+        # Where mistral-common is installed, as beside vLLM, its tokenizer would be chosen. It takes no template.
+        tokenizer = AutoTokenizer.from_pretrained(part.folder, trust_remote_code=False, mistral_format=False)
     except Exception as error:
         raise UserError(f"The tokenizer of {part.name} could not be loaded: {first_line(error)}") from None
-    tokenizer.chat_template = options.template or tokenizer.chat_template or _PLAIN_TEMPLATE
+    tokenizer.chat_template = (
+        options.template or tokenizer.chat_template or _processor_template(part) or _PLAIN_TEMPLATE
+    )
+    if tokenizer.eos_token is None and (part.folder / "tekken.json").is_file():  # which alone gives tokens no roles
+        tokenizer.bos_token, tokenizer.eos_token = "<s>", "</s>"
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
     return tokenizer
+
+
+def _processor_template(part: Part) -> str | None:
+    """Where multimodal models keep it."""
+    file = part.folder / "chat_template.json"
+    return read_json(file).get("chat_template") if file.is_file() else None
 
 
 def has_template(source: Source) -> bool:
     return load_tokenizer(source, ModelOptions()).chat_template != _PLAIN_TEMPLATE
 
 
-def load_model(source: Source, options: ModelOptions, block_count: int | None = None) -> Any:
-    """The causal language model with its adapters merged, ready for inference; only its first blocks if asked."""
+def load_model(source: Source, options: ModelOptions, block_count: int | None = None, unpacked: bool = False) -> Any:
+    """The causal language model with its adapters merged, ready for inference; only its first blocks if asked.
+
+    `unpacked` is for those who change weights: a quantised checkpoint gives plain ones, as it does when cut or merged.
+    """
     config = load_config(source)
     is_cut = block_count is not None and block_count < architectures.depth(config)
+    is_multimodal = config.get_text_config() is not config
+    method = quantisation.quantisation_method(config)
+    unpacked = unpacked or block_count is not None or bool(source.adapters)
+    if unpacked:
+        quantisation.ask_for_plain_weights(config, source.base.name)
     if block_count is not None:
         config = architectures.cut_to(config, block_count)
-    weight_files(source.base)
+    model = _pretrained(source.base, config, options)
+    if method and unpacked:
+        model = quantisation.with_plain_weights(model, method)
+    for adapter in source.adapters:
+        model = merged(model, adapter, is_cut, is_multimodal)
+    return model.eval().requires_grad_(False)
+
+
+def _pretrained(part: Part, config: Any, options: ModelOptions) -> Any:
+    files, method = weight_files(part), quantisation.quantisation_method(config)
     dtype, device = pick_dtype(options), pick_device(options)
+    loader, config = architectures.loader(config)
     try:
-        model, report = AutoModelForCausalLM.from_pretrained(
-            source.base.folder,
+        model, report = loader.from_pretrained(
+            part.folder,
             config=config,
             dtype=dtype,
             device_map=device,
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
+            ignore_mismatched_sizes=True,  # they are dealt with below
         )
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise UserError(f"{source.base.name} could not be loaded as a language model: {first_line(error)}") from None
+    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+        if method:
+            raise quantisation.cannot_load(part.name, method, error) from None
+        raise UserError(f"{part.name} could not be loaded as a language model: {first_line(error)}") from None
     if report["missing_keys"]:
-        raise UserError(f"{source.base.name} lacks weights, such as {min(report['missing_keys'])}.")
-    for adapter in source.adapters:
-        model = _merged(model, adapter, block_count if is_cut else None)
-    return model.eval().requires_grad_(False)
+        raise UserError(f"{part.name} lacks weights, such as {min(report['missing_keys'])}.")
+    for name, *_ in sorted(report["mismatched_keys"]):
+        stored = _stored_tensor(files, name) if architectures.is_cut_with_blocks(name) else None
+        cut = None if stored is None else architectures.cut_tensor(name, stored, config)
+        if cut is None or cut.shape != model.get_parameter(name).shape:
+            raise UserError(f"{part.name} has weights of another shape than its config.json says, such as {name}.")
+        model.get_parameter(name).data.copy_(cut)
+    return model
+
+
+def _stored_tensor(files: list[Path], name: str) -> torch.Tensor | None:
+    """By its module's own name, since a wrapper's prefix may differ."""
+    ending = ".".join(name.split(".")[-2:])
+    for file in files:
+        with safe_open(file, "pt") as stored:
+            for key in stored.keys():  # noqa: SIM118
+                if key.endswith(ending):
+                    return stored.get_tensor(key)
+    return None
 
 
 def require_same_family(first: Source, second: Source, options: ModelOptions) -> None:
@@ -132,34 +178,3 @@ def export(source: Source, options: ModelOptions, out: Path) -> None:
 def save_model(model: Any, tokenizer: Any, folder: Path) -> None:
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-
-
-def _merged(model: Any, adapter: Part, block_count: int | None) -> Any:
-    from peft import PeftConfig, get_peft_model, set_peft_model_state_dict
-
-    (file,) = weight_files(adapter)
-    if read_json(adapter.folder / ADAPTER_CONFIG).get("megatron_config"):  # PEFT would import the module that it names
-        raise UserError(f"The adapter {adapter.name} is for Megatron, which is not supported.")
-    try:
-        with safe_open(file, "pt") as stored:
-            names = [name for name in stored.keys() if _is_loaded(name, block_count)]  # noqa: SIM118
-            tensors = {name: stored.get_tensor(name) for name in names}
-        if not tensors:
-            return model  # it changes only later blocks
-        with warnings.catch_warnings(action="ignore"):
-            adapted = get_peft_model(model, PeftConfig.from_pretrained(adapter.folder))
-            result = set_peft_model_state_dict(adapted, tensors)
-            if result.unexpected_keys:
-                raise ValueError(f"the model has no place for {result.unexpected_keys[0]}")
-            # PEFT leaves such a layer as it was initialised, so the model would not be the one that was trained.
-            if missing := [name for name in result.missing_keys if ".lora_" in name]:
-                raise ValueError(f"it lacks {missing[0]}")
-            return adapted.merge_and_unload()
-    except (ValueError, TypeError, KeyError, RuntimeError, AttributeError, SafetensorError) as error:
-        cause = " ".join(str(error).split())[:300]
-        raise UserError(f"The adapter {adapter.name} does not fit the model before it: {cause}") from None
-
-
-def _is_loaded(tensor_name: str, block_count: int | None) -> bool:
-    block = re.search(r"\.(?:layers|h|blocks)\.(\d+)\.", tensor_name)
-    return block_count is None or block is None or int(block[1]) < block_count

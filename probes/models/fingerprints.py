@@ -9,7 +9,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from probes.errors import UserError, first_line
-from probes.models.sources import ADAPTER_CONFIG, Part, Source, origin, read_json, weight_files
+from probes.models.consolidated import require_same_weights
+from probes.models.sources import ADAPTER_CONFIG, Part, Source, consolidated_files, origin, read_json, weight_files
 
 # An adapter's effect depends on these settings as well as on its tensors.
 _ADAPTER_SCALING = ("lora_alpha", "alpha_pattern", "use_rslora")
@@ -26,7 +27,10 @@ def fingerprint(source: Source) -> list[str]:
 
 def stored_hash(part: Part) -> str:
     digest = hashlib.sha256()
-    tensors = [item for file in weight_files(part) for item in _tensor_hashes(file, _version(file))]
+    files = tuple(weight_files(part))
+    tensors = [item for file in files for item in _tensor_hashes(file, _version(file))]
+    if copies := tuple(consolidated_files(part)):
+        require_same_weights(part.name, copies, files, tuple(map(_version, copies + files)))
     digest.update(json.dumps(sorted(tensors)).encode())
     if (part.folder / ADAPTER_CONFIG).is_file():
         config = read_json(part.folder / ADAPTER_CONFIG)

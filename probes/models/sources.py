@@ -55,6 +55,12 @@ def locate(model: str, relative_to: Path = Path()) -> Source:
         except UserError as error:
             raise UserError(f"{error} It is the base of {parts[0].name}; write BASE+ADAPTER to name another.") from None
     base, *adapters = parts
+    has_weights = (base.folder / "config.json").is_file() and any(base.folder.glob("model*.safetensors*"))
+    if not has_weights and (consolidated_files(base) or (base.folder / "params.json").is_file()):
+        raise UserError(
+            f"{base.name} is only in Mistral's own format (params.json and consolidated*.safetensors). Name the same "
+            "model in Hugging Face's format, or convert it with transformers' convert_mistral_weights_to_hf.py."
+        )
     if not (base.folder / "config.json").is_file():
         raise UserError(f"{base.name} is not a model: it has neither config.json nor {ADAPTER_CONFIG}.")
     for adapter in adapters:
@@ -71,6 +77,10 @@ def weight_files(part: Part) -> list[Path]:
             found = "names" if (part.folder / name).is_file() else "has no"
             raise UserError(f"{part.name} {found} {name}. Weights must be safetensors; pickles are never loaded.")
     return [part.folder / name for name in names]
+
+
+def consolidated_files(part: Part) -> list[Path]:
+    return [] if _is_adapter(part) else sorted(part.folder.glob("consolidated*.safetensors"))
 
 
 def _weight_names(part: Part) -> list[str]:

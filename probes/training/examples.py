@@ -57,8 +57,11 @@ def _turns(record: Record, tokenizer: Any, system: str | None) -> Iterator[Examp
 
 
 def _reply(before: list[Message], reply: Message, tokenizer: Any, system: str | None) -> Example:
-    opening = chat.render(tokenizer, before, system)
-    whole = chat.render(tokenizer, [*before, reply], system, add_generation_prompt=False)
+    # Unless the reply has thoughts of its own, it follows the prompt at once.
+    thinks = "</think>" in reply["content"] or any(map(reply.get, ("reasoning_content", "reasoning", "thinking")))
+    render = chat.render if thinks else chat.render_without_thinking
+    opening = render(tokenizer, before, system)
+    whole = render(tokenizer, [*before, reply], system, add_generation_prompt=False)
     prompt, ids = _tokens(tokenizer, opening), _tokens(tokenizer, whole)
     if ids[: len(prompt)] == prompt:
         answer = ids[len(prompt) :]

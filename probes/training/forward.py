@@ -42,10 +42,12 @@ def score(model: Any, examples: Sequence[Example], layer: int | None = None) -> 
     lengths = [len(example.answer) for example in examples]
     states: list[Tensor] = []
 
-    def keep_states(block: Any, inputs: Any, output: Any) -> Any:
-        hidden = output[0] if isinstance(output, tuple) else output
+    def keep(hidden: Tensor) -> Tensor:
         states.extend(hidden[predicts].float().split(lengths))
-        return (hidden.detach(), *output[1:]) if isinstance(output, tuple) else hidden.detach()
+        return hidden.detach()
+
+    def keep_states(block: Any, inputs: Any, output: Any) -> Any:
+        return architectures.edit_output(output, keep)
 
     with ExitStack() as hooks:
         # A hook, not a call of the head, keeps what the model does to its logits afterwards, such as capping them.

@@ -11,7 +11,6 @@ import torch
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
 from safetensors.torch import save_file
 from torch import Tensor
-from transformers.pytorch_utils import Conv1D
 
 from probes.models import architectures
 from probes.models.checkpoints import load_model, pick_dtype, save_model
@@ -25,7 +24,6 @@ from probes.training.settings import Tuning
 Loss = Callable[[forward.Scores, list[int]], Tensor]
 
 _MAX_GRADIENT_NORM = 1.0
-_LINEAR = (torch.nn.Linear, Conv1D)
 
 
 class DivergedError(Exception):
@@ -39,7 +37,7 @@ class Learner:
         """With `layer`, losses read that block's output, and only the blocks up to it change."""
         self._source, self._options, self._layer, self._dtype = source, options, layer, pick_dtype(options)
         # Small updates vanish in 16 bits. PEFT keeps an adapter in 32 for the same reason.
-        self.model = load_model(source, options if tuning.rank else replace(options, dtype="float32"))
+        self.model = load_model(source, options if tuning.rank else replace(options, dtype="float32"), unpacked=True)
         torch.manual_seed(tuning.seed)
         self._adapted = _with_adapter(self.model, tuning.rank, layer) if tuning.rank else None
         if self._adapted is None:
@@ -125,8 +123,7 @@ class Learner:
 
 def _with_adapter(model: Any, rank: int, layer: int | None) -> Any:
     """Put LoRA on every linear map in the blocks, in place."""
-    inside = set(architectures.blocks(model)[:layer].modules())
-    targets = [name for name, module in model.named_modules() if module in inside and isinstance(module, _LINEAR)]
+    targets = list(architectures.linear_maps(model, layer))
     with warnings.catch_warnings(action="ignore"):
         return get_peft_model(model, LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets))
 

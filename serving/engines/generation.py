@@ -15,7 +15,7 @@ from transformers import (
     TopPLogitsWarper,
 )
 
-from serving.engines.sampling import Sampling
+from serving.engines.sampling import ChatSampling, Sampling
 
 _GREEDY_BELOW = 1e-4
 
@@ -43,6 +43,10 @@ class Generation:
         self._ends = set() if sampling.ignore_eos else ends
         self._stops = [sampling.stop] if isinstance(sampling.stop, str) else sampling.stop
         self._decoder, self._unshown = DecodeStream(skip_special_tokens=True), ""
+        # SentencePiece drops a text's first space. That suits a chat's reply, but a completion continues its prompt.
+        if not isinstance(sampling, ChatSampling) and tokenizer.decode(prompt[-16:], skip_special_tokens=True):
+            for token in tokenizer.encode("a", add_special_tokens=False):
+                self._decoder.step(tokenizer.backend_tokenizer, token)
         self._random = torch.Generator()
         self._random.manual_seed((sampling.seed + number) % 2**63) if sampling.seed is not None else self._random.seed()
         self._processors = _processors(sampling)

@@ -28,7 +28,9 @@ def relearn(model: Any, examples: Sequence[Example], steps: int, rate: float, se
 
     torch.manual_seed(seed)
     with warnings.catch_warnings(action="ignore"):
-        config = LoraConfig(r=_RELEARN_RANK, lora_alpha=2 * _RELEARN_RANK, target_modules=list(_linear_maps(model)))
+        config = LoraConfig(
+            r=_RELEARN_RANK, lora_alpha=2 * _RELEARN_RANK, target_modules=list(architectures.linear_maps(model))
+        )
         adapted = get_peft_model(model, config).eval()
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW(weights, lr=rate, weight_decay=0.0)
@@ -44,7 +46,7 @@ def relearn(model: Any, examples: Sequence[Example], steps: int, rate: float, se
 
 
 def quantise(model: Any) -> None:
-    for module in _linear_maps(model).values():
+    for module in architectures.linear_maps(model).values():
         weight = module.weight.data.T if isinstance(module, Conv1D) else module.weight.data
         weight.copy_(rounded(weight))
 
@@ -70,9 +72,3 @@ def orthogonalised(model: Any, directions: np.ndarray) -> AbstractContextManager
         return hidden
 
     return editing(model, project)
-
-
-def _linear_maps(model: Any) -> dict[str, Any]:
-    inside = set(architectures.blocks(model).modules())
-    modules = model.named_modules()
-    return {name: each for name, each in modules if each in inside and isinstance(each, torch.nn.Linear | Conv1D)}

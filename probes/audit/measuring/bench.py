@@ -83,7 +83,7 @@ class StepRunner:
     def _reader(self, role: str) -> ModelRunner:
         if self._loaded is None or self._loaded[0] != self.fingerprints[role]:
             self._unload()
-            model = load_model(self._sources[role], self._options)
+            model = load_model(self._sources[role], self._options, unpacked=True)
             self._loaded = self.fingerprints[role], ModelRunner(model, self._tokenizer)
         return self._loaded[1]
 

@@ -120,8 +120,7 @@ class ModelRunner:
 @contextmanager
 def editing(model: Any, edit: Edit) -> Iterator[None]:
     def hook(index: int, block: Any, inputs: Any, output: Any) -> Any:
-        edited = edit(index, output[0] if isinstance(output, tuple) else output)
-        return (edited, *output[1:]) if isinstance(output, tuple) and edited is not None else edited
+        return architectures.edit_output(output, partial(edit, index))
 
     with ExitStack() as hooks:
         for index, block in enumerate(architectures.blocks(model)):
