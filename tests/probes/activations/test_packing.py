@@ -13,7 +13,6 @@ SEQUENCES = [[50 + number] * (1 + number % 5) for number in range(60)] + [list(r
 
 def assert_read_alone(tap, obeys_masks):
     alone = torch.cat([tap.states([OPENING + tokens])[0][len(OPENING) :] for tokens in SEQUENCES])
-    tap.fix_weights()
     packed = PackedTap([tap], OPENING)
     torch.testing.assert_close(packed.states(SEQUENCES)[0], alone, atol=1e-5, rtol=1e-4)
     assert packed.obeys_masks == obeys_masks

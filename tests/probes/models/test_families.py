@@ -1,5 +1,6 @@
 """One suite over the families that need more than a shorter list of blocks."""
 
+import asyncio
 import json
 from types import SimpleNamespace
 
@@ -19,6 +20,7 @@ from probes.models.options import ModelOptions
 from probes.models.sources import locate
 from probes.training import forward
 from probes.training.examples import Example
+from serving.engines.embedded import Embedded
 from tests.probes.models.families import FAMILIES, save_family
 
 CPU = ModelOptions(device="cpu")
@@ -74,6 +76,18 @@ def test_replies_are_the_model_s_own(family):
             ids = torch.cat([ids, family.whole(input_ids=ids, use_cache=False).logits[:, -1:].argmax(-1)], 1)
         expected.append(tokenizer.decode(ids[0, len(prompt) :], skip_special_tokens=True))
     assert greedy_replies(model, tokenizer, prompts, 3) == expected
+
+    async def served():
+        engine = Embedded(family.source, CPU)
+        bodies = [{"prompt": prompt, "max_tokens": 3, "temperature": 0} for prompt in prompts]
+        try:
+            return await asyncio.gather(*(engine.complete("/completions", body) for body in bodies))
+        finally:
+            await engine.close()
+
+    # A stream holds back bytes that are not yet a character.
+    for reply, text in zip(asyncio.run(served()), expected, strict=True):
+        assert reply["choices"][0]["text"].rstrip("\ufffd") == text.rstrip("\ufffd")
 
 
 def test_an_audit_reads_it_and_can_train_it(family):
