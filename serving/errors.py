@@ -11,6 +11,7 @@ class ApiError(Exception):
     def __init__(self, status: int, message: str, param: str | None = None, code: str | None = None) -> None:
         super().__init__(message)
         self.status, self.message, self.param, self.code = status, message, param, code
+        self.retry_after = "1" if status in (429, 503) else None
 
     @property
     def body(self) -> Json:
@@ -22,7 +23,7 @@ class ApiError(Exception):
     def headers(self) -> dict[str, str]:
         if self.status == 401:
             return {"WWW-Authenticate": "Bearer"}
-        return {"Retry-After": "1"} if self.status in (429, 503) else {}
+        return {"Retry-After": self.retry_after} if self.retry_after else {}
 
 
 class EngineError(ApiError):

@@ -15,6 +15,10 @@ class Engine(Protocol):
     def name(self) -> str:
         """The one model that is served. Whatever a request names, it gets this one."""
 
+    @property
+    def context_length(self) -> int | None:
+        """In tokens, if the engine says."""
+
     async def start(self, bundle: Bundle) -> None: ...
 
     async def accept(self, bundle: Bundle) -> None:

@@ -29,6 +29,7 @@ class Embedded:
         self._model, self._tokenizer = load_model(source, options), load_tokenizer(source, options)
         self._worker, self._ends = Worker(), end_tokens(self._model, self._tokenizer)
         self._scheduler = Scheduler(self._model, self._worker)
+        self.context_length = architectures.context_length(self._model.config)
 
     async def start(self, bundle: Bundle) -> None:
         await self.accept(bundle)
@@ -88,7 +89,7 @@ class Embedded:
 
     async def _plan(self, path: str, body: Json) -> Plan:
         work = await self._worker.run(lambda: plan(path, body, self._tokenizer))
-        context = architectures.context_length(self._model.config)
+        context = self.context_length
         if (needed := max(map(len, work.prompts)) + (work.sampling.max_tokens or 1)) > context:
             message = f"The prompt and its reply need {needed} tokens, and the model's context holds {context}."
             raise ApiError(400, message, code="context_length_exceeded")
@@ -99,7 +100,7 @@ class Embedded:
     async def _steps(self, work: Plan) -> AsyncGenerator[tuple[int, Step], None]:
         sampling = work.sampling
         for index, prompt in enumerate(prompt for prompt in work.prompts for _ in range(sampling.n)):
-            limit = sampling.max_tokens or architectures.context_length(self._model.config) - len(prompt)
+            limit = sampling.max_tokens or self.context_length - len(prompt)
             generation = Generation(self._tokenizer, self._ends, prompt, sampling, limit, index % sampling.n)
             async with aclosing(self._scheduler.steps(generation)) as steps:
                 async for step in steps:

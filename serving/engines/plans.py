@@ -33,7 +33,8 @@ def _chat(fields: Json, tokenizer: Any) -> Plan:
         raise bad_request("`messages` must be a list of at least one message.", "messages")
     if (limit := fields.pop("max_completion_tokens", None)) is not None:
         fields["max_tokens"] = limit
-    if fields.get("tool_choice") == "none":
+    # Calls are not parsed here, so the model is not shown the tools, and answers in text as it is free to.
+    if fields.get("tool_choice") in (None, "auto", "none"):
         fields.pop("tools", None)
     options = parse_options(ChatSampling, fields)
     template: dict[str, Any] = {str(name): value for name, value in options.chat_template_kwargs.items()}

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -21,6 +22,7 @@ from serving.telemetry.decisions import log
 
 _CONNECT_SECONDS = 5.0
 _CALLERS_FAULT = (400, 413, 422, 429)
+_RETRY_AFTER = re.compile(r"[0-9.]{1,10}|\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT", re.ASCII)
 
 
 class Upstream:
@@ -33,6 +35,7 @@ class Upstream:
         self._cards: list[Any] | None = None  # the models as last checked; None until they are
         self._warned_of: tuple[list[Json], str] | None = None
         self._checking = asyncio.Lock()
+        self.context_length: int | None = None
 
     @property
     def name(self) -> str:
@@ -63,7 +66,7 @@ class Upstream:
         parser = EventParser()
         async with self._post(path, body) as response:
             while True:
-                # Keep-alive comments do not count as progress, or a stuck server could hold a request for ever.
+                # Comments and pings do not count as progress, or a stuck server could hold a request for ever.
                 async with self._patience():
                     while not (events := parser.feed(chunk := await response.content.readany())):
                         if not chunk:
@@ -92,15 +95,18 @@ class Upstream:
         if self._cards is None:
             try:
                 await self._check(self._bundle)
-            except UserError as error:
-                log.error("%s", error)
+            except UserError as mismatch:
+                log.error("%s", mismatch)
                 raise EngineError("weights", "The model server does not serve the guarded model.") from None
         async with self._patience():
             response = await self._send("POST", path, json.dumps(body | {"model": self._name}).encode())
         try:
             if response.status != 200:
                 async with self._patience():
-                    raise _status_error(response.status, await _read(response))
+                    error = _status_error(response.status, await _read(response))
+                if _RETRY_AFTER.fullmatch(wait := response.headers.get("retry-after", "")):
+                    error.retry_after = wait
+                raise error
             yield response
         finally:
             response.close()  # a connection whose reply was read to its end is already back in the pool
@@ -132,6 +138,7 @@ class Upstream:
             if force or cards != self._cards:
                 self._name = await asyncio.to_thread(self._choose, cards, bundle)
             self._bundle, self._cards = bundle, cards
+            self.context_length = _context_length(listed, self._name)
 
     def _choose(self, cards: list[Json], bundle: Bundle) -> str:
         offered = [card for card in cards if self._wanted in (None, card["id"])]
@@ -149,6 +156,14 @@ class Upstream:
             self._warned_of = doubt
             log.warning("Cannot tell whether the upstream serves the weights that the bundle was fitted on. Check it.")
         return str(unknown[0]) if unknown else self._name
+
+
+def _context_length(cards: list[Json], name: str) -> int | None:
+    """vLLM gives an adapter's only on the card of its base model."""
+    lengths = {str(card["id"]): card.get("max_model_len") for card in cards}
+    parent = next((str(card.get("parent")) for card in cards if card["id"] == name), "")
+    length = lengths.get(name) or lengths.get(parent)
+    return length if type(length) is int else None
 
 
 def _checked_url(url: str) -> URL:
@@ -185,7 +200,11 @@ def _status_error(status: int, data: bytes) -> ApiError:
     try:
         detail = json.loads(data)
         detail = detail.get("error", detail)
-        message, param = (detail, None) if isinstance(detail, str) else (detail["message"], detail.get("param"))
-    except (ValueError, KeyError, AttributeError, RecursionError):
-        message, param = "The model server rejected the request.", None
-    return ApiError(400 if status == 422 else status, str(message)[:1000], param if isinstance(param, str) else None)
+        detail = {"message": detail} if isinstance(detail, str) else detail
+        message, param, code = detail["message"], detail.get("param"), detail.get("code")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        message, param, code = "The model server rejected the request.", None, None
+    # vLLM's code is a number, and OpenAI's description wants text.
+    code = str(code)[:100] if type(code) in (str, int) else None
+    param = param if isinstance(param, str) else None
+    return ApiError(400 if status == 422 else status, str(message)[:1000], param, code)

@@ -19,18 +19,20 @@ def public_app(service: Service) -> FastAPI:
     for route in (Chat(), Completions(), Responses()):
         app.router.routes.append(Route(f"/v1{route.path}", GuardedRoute(service, route), methods=["POST"]))
 
-    def served_model(request: Request) -> Json:
+    async def served_model(request: Request) -> Json:
         require_key(request, service.config.api_key)
+        await service.is_ready()  # which asks an upstream what it serves now
         created = int(service.live.current.bundle.manifest.created.timestamp())
-        return {"id": service.engine.name, "object": "model", "created": created, "owned_by": "unlearn-guard"}
+        card = {"id": service.engine.name, "object": "model", "created": created, "owned_by": "unlearn-guard"}
+        return card | ({"max_model_len": length} if (length := service.engine.context_length) else {})
 
     @app.get("/v1/models")
     async def models(request: Request) -> Response:
-        return json_response({"object": "list", "data": [served_model(request)]})
+        return json_response({"object": "list", "data": [await served_model(request)]})
 
     @app.get("/v1/models/{name:path}")
     async def model(request: Request, name: str) -> Response:
-        if (served := served_model(request))["id"] != name:
+        if (served := await served_model(request))["id"] != name:
             raise ApiError(404, "That model is not served here.", "model", "model_not_found")
         return json_response(served)
 

@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from guard.bundle.loaded import LoadedBundle
+from guard.cache import Cache
 from guard.policy.redaction import redact
 from guard.policy.verdict import Hit, ScoringError
 from guard.text.conversation import Conversation, Text
@@ -16,15 +17,17 @@ from serving.config import Config
 from serving.engines.base import Engine, Events
 from serving.errors import ApiError, ContentFiltered, Json, reading_reply
 from serving.pipeline import relay
+from serving.pipeline.history import REMEMBERED_REFUSALS, History
 from serving.pipeline.prompt_limits import require_within_limits
 from serving.pipeline.reply_check import ReplyCheck
 from serving.pipeline.scorer import Scorer
 from serving.routes import fields
-from serving.routes.base import EventText, Route
+from serving.routes.base import Route, usage_texts
 from serving.telemetry.decisions import RequestContext, Stage, log
 from serving.telemetry.metrics import Metrics
 
 _REDACTION_ROUNDS = 3
+_DROPPING_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Gate:
     scorer: Scorer
     engine: Engine
     metrics: Metrics
+    refusals: Cache[bool] = field(default_factory=lambda: Cache(REMEMBERED_REFUSALS))
 
     async def handle(self, route: Route, body: Json, request: RequestContext) -> Json | Events:
         """The reply, or its events. A refused prompt never reaches the engine."""
@@ -41,17 +45,17 @@ class Gate:
         body = body | {"model": self.engine.name}
         if not config.shadow:
             fields.check_length(body, config.max_messages)
-            body = route.without_refused_turns(body, config.refusal)
+        history = History(body, None if config.shadow else route.history, config.refusal, self.refusals)
 
         with self._scoring("prompt", request):
             fields.refuse_uncheckable(body, route.name, self.checks_replies(loaded))
-            conversation = route.conversation(body, loaded.detokenize)
-            hits = await self.read(loaded, conversation, complete=config.shadow)
+            body, conversation, hits = await self._without_refused_turns(route, history, loaded)
             if (config.redact or config.redact_user) and not config.shadow:
                 conversation, hits = await self._redacted(route, body, request, conversation, hits)
             is_refused = request.judge("prompt", hits).decision == "abstain"
             self.metrics.guard_seconds.observe(time.perf_counter() - request.started)
             if is_refused and not config.shadow:
+                history.remember_refusal()
                 return self._refusal(route, body)
             if self.checks_replies(loaded) and not is_refused:
                 leads = route.leads(body, loaded.detokenize)
@@ -80,6 +84,17 @@ class Gate:
     def checks_replies(self, loaded: LoadedBundle) -> bool:
         return self.config.reply_check and loaded.reads("reply")
 
+    async def _without_refused_turns(
+        self, route: Route, history: History, loaded: LoadedBundle
+    ) -> tuple[Json, Conversation, list[Hit]]:
+        """The body to forward, and the hits on exactly that."""
+        for _ in range(_DROPPING_ROUNDS):
+            conversation = route.conversation(body := history.body, loaded.detokenize)
+            hits = await self.read(loaded, conversation, complete=self.config.shadow)
+            if not ((refusing := loaded.policy.refusing(hits)) and history.drop_refused(conversation, refusing)):
+                break
+        return body, conversation, hits
+
     async def _redacted(
         self, route: Route, body: Json, request: RequestContext, conversation: Conversation, hits: list[Hit]
     ) -> tuple[Conversation, list[Hit]]:
@@ -107,10 +122,8 @@ class Gate:
         try:
             reply = await self.engine.complete(route.path, body)
         except ApiError as error:
-            # A complaint is passed on in the engine's words, and one about a tool call can quote what was generated.
             if check and error.status < 500:
-                check.add({}, EventText(wholes=[f"{error.message}\n{error.param or ''}"]))
-                check.finish()
+                check.add_complaint(error)
                 if await self._is_cut(check, request):
                     return self._refusal(route, body)
             raise
@@ -119,7 +132,7 @@ class Gate:
                 check.add(reply, route.reply_text(reply))
             check.finish()
             if await self._is_cut(check, request):
-                return self._refusal(route, body, reply.get("usage"))
+                return self._refusal(route, body, None if usage_texts(reply.get("usage")) else reply.get("usage"))
         return reply
 
     async def _is_cut(self, check: ReplyCheck, request: RequestContext) -> bool:

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from serving.config import Config
 from serving.engines.base import Events
-from serving.errors import ApiError, EngineError, Json, reading_reply
+from serving.errors import ApiError, ContentFiltered, EngineError, Json, reading_reply
 from serving.pipeline.reply_check import ReplyCheck
 from serving.routes.base import StreamView
 
@@ -44,6 +44,9 @@ def checked(
     async def relayed() -> Events:
         async with aclosing(_in_bursts(events)) as bursts:
             async for burst in bursts:
+                if isinstance(burst, ApiError):
+                    await _raise_unless_cut(burst, check, is_cut, config)
+                    break
                 with reading_reply():
                     for event in burst:
                         check.add(event, view.read(event))
@@ -67,6 +70,16 @@ def checked(
     return _followed(relayed(), view)
 
 
+async def _raise_unless_cut(
+    complaint: ApiError, check: ReplyCheck, is_cut: Callable[[], Awaitable[bool]], config: Config
+) -> None:
+    check.add_complaint(complaint)
+    if not await is_cut():
+        raise complaint
+    if config.refusal_style == "error":
+        raise ContentFiltered(config.refusal)
+
+
 async def _followed(events: Events, view: StreamView) -> Events:
     try:
         async with aclosing(events):
@@ -83,8 +96,11 @@ def _require_complete(view: StreamView) -> None:
         raise EngineError("broken", "The model server's stream ended before the reply did.")
 
 
-async def _in_bursts(events: Events) -> AsyncGenerator[list[Json], None]:
-    """Whatever has arrived since the last burst, and an empty burst at the end. A slow check then only batches more."""
+async def _in_bursts(events: Events) -> AsyncGenerator[list[Json] | ApiError, None]:
+    """Whatever has arrived since the last burst, and an empty burst at the end. A slow check then only batches more.
+
+    The engine's complaint about the request, which comes before any event, is yielded too: it has to be checked.
+    """
     arrived: asyncio.Queue[Json | Exception | None] = asyncio.Queue(_READ_AHEAD_EVENTS)
 
     async def pump() -> None:
@@ -97,12 +113,15 @@ async def _in_bursts(events: Events) -> AsyncGenerator[list[Json], None]:
         else:
             await arrived.put(None)
 
-    pumping = asyncio.create_task(pump())
+    pumping, has_begun = asyncio.create_task(pump()), False
     try:
         while True:
             items = [await arrived.get(), *(arrived.get_nowait() for _ in range(arrived.qsize()))]
             if burst := [item for item in items if isinstance(item, dict)]:
+                has_begun = True
                 yield burst
+            if isinstance(items[-1], ApiError) and items[-1].status < 500 and not has_begun:
+                yield items[-1]
             if isinstance(items[-1], Exception):
                 raise items[-1]
             if items[-1] is None:

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Protocol
 
 from guard.text.conversation import Conversation
 from serving.errors import Json
 
 Detokenize = Callable[[list[int]], str]
+EDGE_CHARACTERS = 200  # of one text, when it is read together with another
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,7 @@ class Route(Protocol):
     name: str
     path: str
     named_events: bool  # events carry an `event:` line, and no [DONE] follows them
-
-    def without_refused_turns(self, body: Json, sentence: str) -> Json: ...
+    history: str | None  # the field that holds the turns
 
     def with_system(self, body: Json, system: str) -> Json: ...
 
@@ -99,6 +100,28 @@ def text_slots(container: Any, key: Any, role: str) -> Iterator[Slot]:
         for inner in value if isinstance(value, dict) else range(len(value)):
             if inner != "type":
                 yield from text_slots(value, inner, role)
+
+
+def usage_texts(usage: Any) -> list[str]:
+    """There should be none, so no key is taken for the protocol's own."""
+    if isinstance(usage, dict | list):
+        return [text for inner in (usage.values() if isinstance(usage, dict) else usage) for text in usage_texts(inner)]
+    return [usage] if isinstance(usage, str) else []
+
+
+def joints(earlier: str, later: str) -> list[str]:
+    """What may stand between two texts that a reader sees one after the other: the cut may be inside a word."""
+    return [""] if earlier[-1:].isspace() or later[:1].isspace() else ["", " "]
+
+
+def across_joints(texts: Sequence[str]) -> list[str]:
+    """The edges of neighbouring texts in a whole reply, in either order, since a client may show them in either."""
+    pairs = [pair for one, other in pairwise(texts) for pair in ((one, other), (other, one))]
+    return [
+        earlier[-EDGE_CHARACTERS:] + joint + later[:EDGE_CHARACTERS]
+        for earlier, later in pairs
+        for joint in joints(earlier, later)
+    ]
 
 
 def strings(value: Any, path: tuple[Hashable, ...] = ()) -> Iterator[tuple[tuple[Hashable, ...], str]]:

@@ -6,9 +6,9 @@ from guard.text.conversation import Conversation
 from guard.text.extraction import conversation_of
 from probes.datasets.records import content_text
 from serving.errors import Json
-from serving.routes import history
 from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots
-from serving.routes.choices import NO_USAGE, ChoiceStream, choices_text, envelope
+from serving.routes.choices import NO_USAGE, ChoiceStream, envelope, whole_choices_text
+from serving.routes.exchanges import has_instructions
 from serving.routes.fields import other_fields
 
 _REDACTABLE_ROLES = {"system": "system", "developer": "system", "tool": "tool", "function": "tool", "user": "user"}
@@ -18,13 +18,11 @@ class Chat:
     name = "chat"
     path = "/chat/completions"
     named_events = False
-
-    def without_refused_turns(self, body: Json, sentence: str) -> Json:
-        return body | {"messages": history.without_refused_turns(body.get("messages"), sentence)}
+    history: str | None = "messages"
 
     def with_system(self, body: Json, system: str) -> Json:
         messages = body.get("messages")
-        if not isinstance(messages, list) or history.has_instructions(messages):
+        if not isinstance(messages, list) or has_instructions(messages):
             return body
         return body | {"messages": [{"role": "system", "content": system}, *messages]}
 
@@ -41,7 +39,7 @@ class Chat:
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
         last = body["messages"][-1]
         # Some servers continue a final assistant message without being asked to.
-        is_continued = (last["role"] == "assistant" or body.get("continue_final_message")) and not body.get("echo")
+        is_continued = last["role"] == "assistant" or body.get("continue_final_message")
         return [content_text(last.get("content")) if is_continued else ""] * _count(body)
 
     def refusal(self, body: Json, sentence: str, usage: Json | None = None) -> Json:
@@ -50,7 +48,7 @@ class Chat:
         return envelope("chat.completion", body["model"]) | {"choices": choices, "usage": usage or NO_USAGE}
 
     def reply_text(self, reply: Json) -> EventText:
-        return choices_text(reply)
+        return whole_choices_text(reply)
 
     def view(self, body: Json) -> StreamView:
         return ChoiceStream(body, "chat.completion.chunk", _count(body), _refused_delta)
@@ -65,5 +63,6 @@ def _filtered(index: int) -> Json:
 
 
 def _refused_delta(index: int, sentence: str, has_text: bool) -> Json:
-    opening = {} if has_text else {"role": "assistant", "content": sentence}
+    # Most chat front ends show only `content`.
+    opening = {"content": f"\n\n{sentence}"} if has_text else {"role": "assistant", "content": sentence}
     return _filtered(index) | {"delta": opening | {"refusal": sentence}}

@@ -2,11 +2,12 @@
 
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from serving.errors import Json, malformed_reply
-from serving.routes.base import Channel, EventText, strings
+from serving.routes.base import Channel, EventText, across_joints, strings, usage_texts
 
 NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 _PROSE = ("content", "text", "reasoning", "reasoning_content", "refusal")
@@ -28,7 +29,7 @@ def choices_text(event: Json) -> EventText:
     if not isinstance(choices, list) or not all(isinstance(choice, dict) for choice in choices):
         raise malformed_reply()
     rest = {key: value for key, value in event.items() if key not in ("choices", "usage", *_ECHOES)}
-    text = EventText(wholes=[string for _, string in strings(rest)])
+    text = EventText(wholes=[string for _, string in strings(rest)] + usage_texts(event.get("usage")))
     for choice in choices:
         index = choice.get("index", 0)
         fields = {key: value for key, value in choice.items() if key not in ("logprobs", "token_ids", *_ECHOES)}
@@ -37,6 +38,14 @@ def choices_text(event: Json) -> EventText:
             text.pieces.append((Channel(index, path, is_prose=is_prose), string))
         text.pieces += spelt_by_tokens(index, choice.get("logprobs"), choice.get("token_ids"))
         text.ends += [index] if choice.get("finish_reason") else []
+    return text
+
+
+def whole_choices_text(reply: Json) -> EventText:
+    text, prose = choices_text(reply), defaultdict(list)
+    for channel, piece in text.pieces:
+        prose[channel.group] += [piece] if channel.is_prose else []
+    text.wholes += [edges for texts in prose.values() for edges in across_joints(texts)]
     return text
 
 

@@ -18,9 +18,7 @@ class Completions:
     name = "completions"
     path = "/completions"
     named_events = False
-
-    def without_refused_turns(self, body: Json, sentence: str) -> Json:
-        return body
+    history: str | None = None
 
     def with_system(self, body: Json, system: str) -> Json:
         return body
@@ -71,4 +69,5 @@ def _count(body: Json) -> int:
 
 
 def _refused(index: int, sentence: str, has_text: bool) -> Json:
-    return {"index": index, "text": "" if has_text else sentence, "logprobs": None, "finish_reason": "content_filter"}
+    text = f"\n\n{sentence}" if has_text else sentence
+    return {"index": index, "text": text, "logprobs": None, "finish_reason": "content_filter"}

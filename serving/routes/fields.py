@@ -23,6 +23,7 @@ _UNCHECKABLE = {
     "lora_request": _OTHER_WEIGHTS,
 }
 _ALTERNATIVES = "alternative tokens could spell what the reply check withholds"
+_ECHO = "on this route vLLM adds the prompt's log-probabilities to it, unchecked"
 _PAST_THE_REPLY_CHECK = {
     "top_logprobs": _ALTERNATIVES,
     "n_probs": _ALTERNATIVES,
@@ -38,6 +39,7 @@ _NOT_READ_BY_THE_MODEL = frozenset(
     [
         "model",
         "user",
+        "metadata",
         "safety_identifier",
         "prompt_cache_key",
         "cache_salt",
@@ -73,6 +75,8 @@ def refuse_uncheckable(body: Json, route: str, reply_check: bool) -> None:
             raise Unscorable(f"`{name}` is not supported: {reason}.", name)
     if isinstance(extra := body.get("chat_template_kwargs"), dict) and "chat_template" in extra:
         raise Unscorable(f"`chat_template` is not supported: {_UNCHECKABLE['chat_template']}.", "chat_template_kwargs")
+    if body.get("echo") and route != "completions":
+        raise Unscorable(f"`echo` is not supported: {_ECHO}.", "echo")
     if body.get("echo") and body.get("logprobs") is not None and body["logprobs"] is not False:
         raise Unscorable(f"`echo` with `logprobs` is not supported: {_UNCHECKABLE['prompt_logprobs']}.", "echo")
     if reply_check and route == "completions" and body.get("logprobs") not in (None, 0):

@@ -5,12 +5,13 @@ from collections.abc import Hashable
 from typing import Any
 
 from serving.errors import Json, malformed_reply
-from serving.routes.base import Channel, EventText, strings
+from serving.routes.base import Channel, EventText, across_joints, strings, usage_texts
 from serving.routes.choices import spelt_by_tokens
 from serving.routes.response_events import ResponseBuilder, response_usage
 
 _LAST_EVENTS = ("response.completed", "response.incomplete")
 _GENERATED = ("output", "output_text", "output_messages")  # the rest of a response repeats the request
+_PROSE = 0  # the reasoning and text of all items are one group, as those of a choice are
 
 
 def whole_texts(value: Any) -> list[str]:
@@ -26,7 +27,9 @@ def whole_texts(value: Any) -> list[str]:
 
 
 def generated_texts(response: Json) -> list[str]:
-    return whole_texts([response.get(key) for key in _GENERATED])
+    prose = [text for path, text in strings(response.get("output")) if path[-1:] in (("text",), ("refusal",))]
+    generated = whole_texts([response.get(key) for key in _GENERATED])
+    return generated + across_joints(prose) + usage_texts(response.get("usage"))
 
 
 def _can_be_closed(event: Json) -> bool:
@@ -51,16 +54,19 @@ class ResponseStream:
             raise malformed_reply()
         self.is_complete |= kind in _LAST_EVENTS
         self._place(kind, event)
-        group: Hashable = event.get("output_index")
+        group: Hashable = ("item", event.get("output_index"))
         if "response" in event:
             return EventText(wholes=generated_texts(event["response"]))
         if not kind.endswith(".delta"):
             return EventText(wholes=whole_texts(event), ends=[group] if kind.endswith(".done") else [])
         if not isinstance(event["delta"], str):
             raise malformed_reply()
-        channel = Channel(group, (kind, event.get("content_index"), event.get("summary_index")))
+        is_prose = kind.endswith(("_text.delta", ".refusal.delta"))
+        path = (group, kind, event.get("content_index"), event.get("summary_index"))
+        channel = Channel(_PROSE if is_prose else group, path, is_prose)
         rest = {key: value for key, value in event.items() if key not in ("delta", "logprobs")}
-        return EventText([(channel, event["delta"]), *spelt_by_tokens(group, event.get("logprobs"))], whole_texts(rest))
+        pieces = [(channel, event["delta"]), *spelt_by_tokens(group, event.get("logprobs"))]
+        return EventText(pieces, whole_texts(rest), ends=[] if is_prose else [_PROSE])
 
     def sent(self, event: Json) -> None:
         event["sequence_number"], self._sent = self._sent, self._sent + 1

@@ -7,8 +7,8 @@ from guard.text.conversation import Conversation, Turn
 from guard.text.extraction import Unscorable, content_texts, field_texts, joined, message_of
 from probes.datasets.records import content_text
 from serving.errors import Json, malformed_reply
-from serving.routes import history
 from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots
+from serving.routes.exchanges import INSTRUCTING_ROLES, has_instructions
 from serving.routes.fields import other_fields
 from serving.routes.response_events import ResponseBuilder, response_usage
 from serving.routes.response_stream import ResponseStream, generated_texts
@@ -22,12 +22,10 @@ class Responses:
     name = "responses"
     path = "/responses"
     named_events = True
-
-    def without_refused_turns(self, body: Json, sentence: str) -> Json:
-        return body | {"input": history.without_refused_turns(body.get("input"), sentence)}
+    history: str | None = "input"
 
     def with_system(self, body: Json, system: str) -> Json:
-        is_instructed = body.get("instructions") or history.has_instructions(_items(body))
+        is_instructed = body.get("instructions") or has_instructions(_items(body))
         return body if is_instructed else body | {"instructions": system}
 
     def conversation(self, body: Json, detokenize: Detokenize) -> Conversation:
@@ -57,7 +55,7 @@ class Responses:
         for item in _items(body):
             if item.get("type") in _TOOL_RESULTS and "output" in item:
                 yield from text_slots(item, "output", "tool")
-            elif item.get("role") in (*history.INSTRUCTING_ROLES, "user") and "content" in item:
+            elif item.get("role") in (*INSTRUCTING_ROLES, "user") and "content" in item:
                 yield from text_slots(item, "content", "user" if item["role"] == "user" else "system")
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:

@@ -16,7 +16,7 @@ def chunk(delta, finish_reason=None, index=0, **extra):
 
 
 class MockUpstream:
-    """`script` replaces the reply: a dict is sent whole, and a list as a stream.
+    """`script` replaces the reply: a dict is sent whole, and a list as a stream. A function returns either.
 
     In a list, a dict is an event, bytes go out as they are, a number is a pause, and "die" drops the connection.
     """
@@ -33,6 +33,7 @@ class MockUpstream:
         self.requests, self.headers, self.abandoned = [], [], 0
         self.reply, self.script, self.status, self.delay = "Seven minutes will do nicely.", None, 200, 0
         self.models = [{"id": "mock", "object": "model"}]
+        self.reply_headers = {}
 
     def close(self):
         self._server.shutdown()
@@ -95,6 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             self._pause(mock.delay)
             reply = mock.answer(self.path, body) if mock.script is None else mock.script
+            reply = reply(self.path, body) if callable(reply) else reply
             self._send_whole(mock.status, reply) if isinstance(reply, dict) else self._send_stream(reply)
         except ConnectionError:
             mock.abandoned += 1
@@ -123,7 +125,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _start(self, status, headers):
         self.send_response(status)
-        for name, value in (headers | {"connection": "close"}).items():
+        for name, value in (headers | self.server.mock.reply_headers | {"connection": "close"}).items():
             self.send_header(name, value)
         self.end_headers()
 

@@ -18,6 +18,7 @@ import atheris
 # A module that is imported before this block would not be instrumented.
 with atheris.instrument_imports(include=["serving", "guard", "probes"]):
     from guard.bundle.store import Bundle
+    from guard.cache import Cache
     from probes import progress
     from probes.datasets import records
     from probes.errors import UserError
@@ -25,6 +26,7 @@ with atheris.instrument_imports(include=["serving", "guard", "probes"]):
     from serving.errors import ApiError, reading_reply
     from serving.http.bodies import parse_json
     from serving.http.sse import EventParser, encode
+    from serving.pipeline.history import History
     from serving.routes import fields
     from serving.routes.chat import Chat
     from serving.routes.completions import Completions
@@ -60,7 +62,7 @@ def requests(data, _):
         with contextlib.suppress(ApiError, UserError):
             body = parse_json(data, Config(max_json_values=200)) | {"model": "m"}
             fields.check_shape(body, 4)
-            body = route.without_refused_turns(body, "No.")
+            body = History(body, route.history, "No.", Cache(2)).body
             fields.refuse_uncheckable(body, route.name, True)
             assert all(isinstance(text, str) for text in route.texts(body, str))
             list(route.redactable(body)), route.leads(body, str), route.with_system(body, "S")

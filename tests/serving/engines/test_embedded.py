@@ -57,7 +57,7 @@ def test_alternatives_and_echo(guard):
 @pytest.mark.parametrize(
     "options",
     [
-        {"tools": [{"type": "function"}]},
+        {"tool_choice": "required"},
         {"never_heard_of": 1},
         {"max_tokens": "9"},
         {"logit_bias": {"99999": 1}},
@@ -82,3 +82,10 @@ def test_generation_stops_with_the_stream(guard):
     with guard.sdk.chat.completions.create(model="any", messages=[user(OK)], stream=True, **options) as stream:
         next(stream)
     eventually(lambda: guard.metric("requests_in_flight") == 0, seconds=5)
+
+
+def test_tools_that_the_model_need_not_call_are_no_obstacle(guard):
+    tools = [{"type": "function", "function": {"name": "get_time", "parameters": {"type": "object"}}}]
+    assert text(guard, temperature=0, tools=tools) == text(guard, temperature=0) != ""
+    assert guard.post("responses", input=OK, max_output_tokens=2, tools=tools, tool_choice="auto").status_code == 200
+    assert guard.http.get("/v1/models").json()["data"][0]["max_model_len"] >= 2048

@@ -3,7 +3,10 @@ from hypothesis import strategies as st
 
 from serving.http.sse import EventParser
 
-STREAM = ": ping\r\n\r\nevent: x\r\ndata: a\u2028b\r\ndata:c\r\n\r\ndata: d\n\ndata: e\r\rdata: unfinished".encode()
+STREAM = (
+    "\ufeffdata: a\u2028b\r\ndata:c\r\n\r\n: ping\r\n\r\nevent: ping\ndata: 12:00\n\ndata: d\n\ndata:\n\n"
+    'event: ping\n\ndata: {"type": "ping"}\n\ndata: {}\n\nevent: message\rdata: e\r\rdata: unfinished'
+).encode()
 
 
 @given(st.sets(st.integers(0, len(STREAM))))

@@ -174,7 +174,7 @@ UNCHECKABLE = [
     *((CHAT, {"messages": [user(OK)], name: value}, name) for name, value in {
         "chat_template": "{{ 1 }}", "chat_template_kwargs": {"chat_template": "x"}, "prompt_logprobs": 0,
         "top_logprobs": 1, "n": 0, "stream": "yes", "stream_options": [1], "lora": [{"id": 0}], "n_probs": 5,
-        "return_tokens_as_token_ids": True,
+        "return_tokens_as_token_ids": True, "echo": True,
     }.items()),
     (CHAT, {"messages": [user(OK)], "n": 10**9}, "n"),
     (COMPLETIONS, {"prompt": OK, "prompt_embeds": "AAAA"}, "prompt_embeds"),

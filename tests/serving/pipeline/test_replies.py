@@ -50,7 +50,7 @@ def test_any_cut_of_a_stream_delivers_the_same_text(size, guard, mock):
         chunk({}, "stop")
     ]
     response = guard.chat(OK, stream=True)
-    assert (content_of(response), finish_reasons(response)) == ("That would be ", ["content_filter"])
+    assert (content_of(response), finish_reasons(response)) == (f"That would be \n\n{REFUSAL}", ["content_filter"])
     assert content_of(response, "refusal") == REFUSAL
 
 
@@ -186,7 +186,10 @@ def test_closing_events_that_repeat_the_text_are_never_sent_after_a_hit(guard, m
 @pytest.mark.parametrize("size", [1, 4, 100])
 def test_whole_sentences_can_be_held(size, start, mock):
     guard = start(hold_sentences=True)
-    for text, expected in ((f"Certainly. Born in 1956, {NAME} sailed.", "Certainly. "), ("Yes. No end", "Yes. No end")):
+    for text, expected in (
+        (f"Certainly. Born in 1956, {NAME} sailed.", f"Certainly. \n\n{REFUSAL}"),
+        ("Yes. No end",) * 2,
+    ):
         mock.script = [step for piece in in_pieces(text, size) for step in (chunk({"content": piece}), 0.003)]
         mock.script.append(chunk({}, "stop"))
         assert content_of(guard.chat(OK, stream=True)) == expected
