@@ -5,8 +5,8 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from probes.audit.page.plots import plots
 from probes.audit.reporting.findings import Finding
+from probes.audit.reporting.page.plots import plots
 from probes.audit.reporting.report import Report
 
 _FILES = files(__package__)
