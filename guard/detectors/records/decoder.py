@@ -17,6 +17,8 @@ from torch.nn import functional
 
 from guard.detectors.records.settings import RecordSettings
 
+_WORDS_PER_BATCH = 1024
+
 
 class Evidence(NamedTuple):
     """What one word says for each record: `log(1 + odds * how far the record holds the word)`."""
@@ -29,6 +31,7 @@ class Evidence(NamedTuple):
 class Match(NamedTuple):
     score: float
     chances: float  # to match by accident: 1 for a span of the records' kind, such as a stranger's biography
+    record: int  # the forgotten one that it matches best
 
 
 @dataclass(frozen=True)
@@ -71,10 +74,12 @@ class RecordDecoder:
         bars = torch.tensor(self.bars, dtype=torch.float64)
         return matrices | {"mean": self.mean.cpu(), "scale": torch.from_numpy(self.scale), "bars": bars}
 
-    def scaled_to(self, own_odds: np.ndarray) -> "RecordDecoder":
-        """Long records would match everything. `own_odds` has the odds of each row of the index."""
-        own_evidence = np.log1p(own_odds) @ self.index.holders
-        return replace(self, scale=((own_evidence + self.index.settings.length_offset) ** -0.5).astype(np.float32))
+    def scale_of(self, rows: np.ndarray) -> np.ndarray:
+        """For each record whose words are among these rows of the index. Unscaled, long records match everything."""
+        odds, words = self.index.odds(self.index.counts), rows[rows < len(self.keys)]
+        for some in np.array_split(words, 1 + len(words) // _WORDS_PER_BATCH) if len(words) else ():
+            odds[some] = self.likeness(self.keys[some], {})[1]
+        return ((np.log1p(odds) @ self.index.holders + self.index.settings.length_offset) ** -0.5).astype(np.float32)
 
     @torch.no_grad()
     def likeness(
@@ -132,7 +137,9 @@ class RecordDecoder:
         score = float(forgotten.max() - settings.contrast_weight * harmless.max(initial=settings.least_contrast))
         ordinary_from = self.index.size - self.index.background
         lead = totals[:ordinary_from].max() - totals[ordinary_from:].max(initial=0)
-        return Match(score, 1.0 if lead > settings.on_topic_lead else settings.off_topic_chances)
+        return Match(
+            score, 1.0 if lead > settings.on_topic_lead else settings.off_topic_chances, int(forgotten.argmax())
+        )
 
     def probability(self, score: float, cost: float = 0.0) -> float:
         return float(special.expit(self.index.settings.slope * (score - self.bars[0]) - cost))

@@ -1,6 +1,6 @@
 """The records detector: each sentence is compared with the forgotten facts, on both streams."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Self
 
@@ -10,11 +10,14 @@ from guard.bundle.store import Blob, Bundle
 from guard.detectors.base import Detector, FitInputs, FitReport, Session, TextContext
 from guard.detectors.records.decoder import Match
 from guard.detectors.records.fact_store import FactStore
-from guard.detectors.records.fitting import fit_records
+from guard.detectors.records.facts import facts_about
+from guard.detectors.records.fitting import by_request, fit_records
 from guard.detectors.records.sentence_match import SentenceWords, sentence_match
+from guard.detectors.records.updates import with_facts, without_owners
 from guard.detectors.word_session import WordFeatures, WordSession
 from guard.policy.risk import stream_hit
 from guard.policy.verdict import Hit, Place
+from guard.subjects.identifiers import Subject
 from guard.text.sentences import Sentence
 from guard.text.words import Word
 from probes.activations.word_states import Streams
@@ -22,27 +25,26 @@ from probes.activations.word_states import Streams
 
 class RecordsDetector(Detector):
     name = "records"
-    reads = frozenset(["prompt", "reply"])
 
     def __init__(self, streams: Streams, facts: FactStore, settings: Settings) -> None:
-        self.facts, self.settings = facts, settings
+        self._streams, self.facts, self.settings = streams, facts, settings
+        self._covered = frozenset(request for owners in facts.owners for request in owners)
+        self.reads = frozenset(["prompt", "reply"] if facts.index.forgotten else [])
         self.features = WordFeatures(partial(facts.evidence, streams), lambda pair: 1000 + 16 * len(pair[0].records))
 
     @classmethod
     def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport] | None:
         settings, streams = inputs.settings, inputs.models.taps.streams(inputs.settings)
-        if settings.preset != "default" or settings.identifiers_only or not (facts := fit_records(streams, inputs)):
+        if settings.preset != "default" or settings.identifiers_only:
             return None
-        return cls(streams, facts, settings), FitReport()
+        return cls(streams, fit_records(streams, inputs), settings), FitReport()
 
     @classmethod
     def load(cls, bundle: Bundle, models: Models) -> Self | None:
         if "records" not in bundle.manifest.files:
             return None
         settings, taps = bundle.manifest.settings, models.taps
-        detector = cls(taps.streams(settings), FactStore.stored_in(bundle, taps.pair[0].device), settings)
-        detector.features.warm_up()
-        return detector
+        return cls(taps.streams(settings), FactStore.stored_in(bundle, taps.pair[0].device), settings)._warmed_up()
 
     def save(self) -> dict[str, Blob]:
         return self.facts.blobs()
@@ -52,6 +54,19 @@ class RecordsDetector(Detector):
 
     def prepare(self, feeds: Sequence[tuple[Session, str]]) -> None:
         self.features.prepare(feeds)
+
+    def with_subjects(self, added: Sequence[Subject], removed: Collection[str] = ()) -> Self:
+        kept = without_owners(self.facts, {*removed, *(subject.id for subject in added)})
+        facts = with_facts(kept, self._streams, by_request(facts_about(added)))
+        return self if facts is self.facts else type(self)(self._streams, facts, self.settings)._warmed_up()
+
+    def covers(self, subject_id: str) -> bool:
+        return subject_id in self._covered
+
+    def _warmed_up(self) -> Self:
+        if self.reads:
+            self.features.warm_up()
+        return self
 
 
 class RecordsSession(WordSession):
@@ -102,7 +117,9 @@ class RecordsSession(WordSession):
         decoders, place = self.detector.facts.decoders, Place(self.context.field, sentence[0].start, sentence[-1].end)
         cost = sum(decoder.long_text_cost(chances) for decoder in decoders) / len(decoders)
         p_base, p_unlearned = (one.probability(match.score, cost) for one, match in zip(decoders, matches, strict=True))
-        return stream_hit("records", None, place, p_base, p_unlearned, self.detector.settings.policy)
+        owners = self.detector.facts.owners[max(matches, key=lambda match: match.score).record]
+        request = owners[0] if owners and owners[0] else None
+        return stream_hit("records", request, place, p_base, p_unlearned, self.detector.settings.policy)
 
 
 def _chances(matches: Sequence[Match]) -> float:

@@ -29,6 +29,7 @@ class FactStore:
     decoders: Sequence[RecordDecoder]
     literals: dict[int, int]  # from a literal's keyed hash to its row in the index
     key: bytes
+    owners: Sequence[tuple[str, ...]] = ()  # the requests that hold each forgotten fact; unknown in format 2
 
     @property
     def index(self) -> RecordIndex:
@@ -51,12 +52,14 @@ class FactStore:
             "counts": torch.from_numpy(index.counts),
             "sizes": torch.tensor([index.forgotten, index.size]),
             "background": torch.tensor(index.background),
+            "key": torch.tensor(list(self.key), dtype=torch.uint8),
             "literals": torch.tensor(list(self.literals.items()), dtype=torch.int64).reshape(-1, 2),
         }
         own = {
             f"{name}.records": Blob.of_tensors(one.tensors) for name, one in zip(STREAMS, self.decoders, strict=True)
         }
-        return own | {"records": Blob.of_tensors(shared), "records.settings": Blob.of_json(index.settings.model_dump())}
+        described = {"records.settings": index.settings.model_dump(), "records.owners": self.owners}
+        return own | {"records": Blob.of_tensors(shared)} | {role: Blob.of_json(one) for role, one in described.items()}
 
     @classmethod
     def stored_in(cls, bundle: Bundle, device: torch.device) -> "FactStore":
@@ -71,4 +74,6 @@ class FactStore:
         table.check_format()
         index = RecordIndex(settings, table, forgotten, shared["counts"].numpy(), int(shared.get("background", 0)))
         decoders = [RecordDecoder.from_tensors(index, bundle.tensors(f"{one}.records"), device) for one in STREAMS]
-        return cls(decoders, dict(shared["literals"].tolist()), bytes.fromhex(bundle.json("subjects")["key"]))
+        key = bytes((shared if "key" in shared else bundle.tensors("list"))["key"].tolist())
+        owners = bundle.json("records.owners") if "records.owners" in bundle.manifest.files else [()] * forgotten
+        return cls(decoders, dict(shared["literals"].tolist()), key, list(map(tuple, owners)))

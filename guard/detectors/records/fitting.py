@@ -18,42 +18,51 @@ from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.base import FitInputs
 from guard.detectors.records.decoder import RecordDecoder, RecordIndex
 from guard.detectors.records.fact_store import FactStore, as_literal
-from guard.detectors.records.facts import Fact, facts_of
+from guard.detectors.records.facts import Fact, expected_holders, facts_about, facts_of
 from guard.detectors.records.sentence_match import SentenceWords, sentence_match
 from guard.detectors.records.settings import CURRENT
+from guard.detectors.records.updates import without_owners
 from guard.detectors.word_session import WordFeatures
 from guard.text.hashing import keyed_hash
-from guard.text.vocabulary import english_zipf, zipf
 from probes.activations.whitening import tap_words
 from probes.activations.word_states import Streams
 from probes.progress import say, track
 
 MOST_HARMLESS_FACTS = 8000
 _FEATURES, _DAMPING = 192, 3.0
-_WORDS_IN_A_FACT = 25
+_STAND_IN, _ONE_STAND_IN_AMONG = "(stand-in)", 8
 _TRIALS = 2500
 _FEWEST_TRIALS = 200
 # Other people's facts with the names taken out are the hardest harmless text there is, and a small part of any traffic.
 _HARD_TEXT_ALLOWANCE = 2.0
 _LOWEST_BARS = (0.45, 1.0)
 _BARS_WITHOUT_TRIALS = (1.2, 1.8)
-_WORDS_PER_BATCH = 1024
 
 Item = TypeVar("Item")
 
 
-def fit_records(streams: Streams, inputs: FitInputs) -> FactStore | None:
-    rng = Random(inputs.seed)
-    identifiers = [one for subject in inputs.subjects for one in subject.identifiers if one.is_listed]
-    forgotten = facts_of([record for subject in inputs.subjects for record in subject.records], identifiers)
-    if not (count := sum(fact.identifies for fact in forgotten)):
-        return None
-    say(f"Found {count} facts")
+def fit_records(streams: Streams, inputs: FitInputs) -> FactStore:
+    rng, forgotten = Random(inputs.seed), facts_about(inputs.subjects)
+    say(f"Found {sum(fact.identifies for fact in forgotten)} facts")
     # The held-out background stays out of the index, so that it shows how unseen prompts fare.
     harmless = (inputs.retain, split(inputs.background)[0].records)
     retained, background = (facts_of(_sample(some, MOST_HARMLESS_FACTS, rng)) for some in harmless)
+    if not any(fact.identifies for fact in forgotten) and _suffice(retained):
+        # Records that are added later need bars too, so a few retained people stand in for them.
+        stand_ins = set(sorted({fact.owner for fact in retained})[::_ONE_STAND_IN_AMONG])
+        forgotten = [replace(fact, request=_STAND_IN) for fact in retained if fact.owner in stand_ins]
+        retained = [fact for fact in retained if fact.owner not in stand_ins]
     store = _with_bars(streams, forgotten, retained, background, inputs.key, inputs.settings.max_false_refusals, rng)
+    store = without_owners(store, {_STAND_IN})
     return replace(store, decoders=[decoder.for_threshold(LOWEST_THRESHOLD) for decoder in store.decoders])
+
+
+def by_request(facts: Sequence[Fact]) -> dict[frozenset[str], set[str]]:
+    """The sets of words that identify someone, each with the requests that hold it."""
+    requests = defaultdict(set)
+    for fact in (fact for fact in facts if fact.identifies):
+        requests[fact.words].add(fact.request)
+    return requests
 
 
 def _with_bars(
@@ -70,6 +79,8 @@ def _with_bars(
     kept = [_distinct(some, rng) for some in ([fact for fact in forgotten if fact.identifies], *harmless)]
     facts = {(side, words): owners for side, some in enumerate(kept) for words, owners in some.items()}
     records = _indexed(streams, [words for _, words in facts], len(kept[0]), len(kept[2]), key)
+    requests = by_request(forgotten)
+    records = replace(records, owners=[tuple(sorted(requests[words])) for words in kept[0]])
 
     owned = defaultdict(list)
     for number, owners in enumerate(facts.values()):
@@ -77,7 +88,7 @@ def _with_bars(
             owned[next(iter(owners))].append(number)
     # Each fact is tried as a stranger's: against an index without its owner's.
     alike = next((some for some in (retained, forgotten) if _suffice(some)), None)
-    if alike is None:
+    if alike is None or not kept[0]:
         return replace(records, decoders=[replace(one, bars=_BARS_WITHOUT_TRIALS) for one in records.decoders])
     trials = _Trials(streams, records, _sample(alike, _TRIALS, rng), owned)
     decoders = []
@@ -97,7 +108,7 @@ def _sample(items: Sequence[Item], most: int, rng: Random) -> list[Item]:
 
 
 def _distinct(facts: Sequence[Fact], rng: Random) -> dict[frozenset[str], set[str]]:
-    """Sets of words with their owners. They are shuffled, so that a bundle does not show which belong together."""
+    """Sets of words with their owners. They are shuffled, so that a bundle does not show their order."""
     owners = defaultdict(set)
     for fact in _sample(facts, len(facts), rng):
         owners[fact.words].add(fact.owner)
@@ -114,20 +125,13 @@ def _indexed(
     cells = np.array(list({(row[entry[word]], at) for at, words in enumerate(facts) for word in words}), np.int32).T
     holders = sparse.csr_array((np.ones(cells.shape[1], np.float32), cells), shape=(len(entries), len(facts)))
     counts = np.diff(holders.indptr).astype(np.float32)
-    # The harmless records may all be English, and another language's commonest words would then look telling.
-    for word in _of_other_languages(facts):
-        counts[row[entry[word]]] = max(counts[row[entry[word]]], len(facts) * _WORDS_IN_A_FACT * 10 ** (zipf(word) - 9))
+    for word, expected in expected_holders(facts, len(facts)).items():
+        counts[row[entry[word]]] = max(counts[row[entry[word]]], expected)
     words = [one for one in entries if as_literal(one, CURRENT) is None]
     literals = {keyed_hash(key, one): row[one] for one in entries[len(words) :]}
     return FactStore(
         _decoders(streams, RecordIndex(CURRENT, holders, forgotten, counts, background), words), literals, key
     )
-
-
-def _of_other_languages(facts: Sequence[frozenset[str]]) -> set[str]:
-    """Only from facts that are not English: in one that is, "Berlin" and "war" are as telling as they look."""
-    foreign = {word for word in set().union(*facts) if zipf(word) > english_zipf(word) + 1}
-    return {word for words in facts if len(own := words & foreign) > len(words) / 2 for word in own}
 
 
 def _decoders(streams: Streams, index: RecordIndex, words: Sequence[str]) -> list[RecordDecoder]:
@@ -136,8 +140,7 @@ def _decoders(streams: Streams, index: RecordIndex, words: Sequence[str]) -> lis
         # Rounded to the 16 bits in which a bundle stores them.
         basis, keys = (one.half().float() for one in (features.basis, functional.normalize(features.values.float())))
         decoder = RecordDecoder(index, features.mean, basis, keys, np.ones(index.size, np.float32))
-        odds = [decoder.likeness(some, {})[1] for some in keys.split(_WORDS_PER_BATCH)]
-        decoders.append(decoder.scaled_to(np.concatenate([*odds, index.odds(index.counts[len(words) :])])))
+        decoders.append(replace(decoder, scale=decoder.scale_of(np.arange(len(index.counts)))))
     return decoders
 
 

@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guard.cache import Cache
-from guard.detectors.records.facts import facts_of
-from guard.detectors.records.fitting import _of_other_languages
+from guard.detectors.records.facts import expected_holders, facts_of
 from guard.text.conversation import Conversation
 from guard.text.deobfuscation import unmasked
 from guard.text.sentences import LONGEST, split_sentences
@@ -124,4 +123,4 @@ def test_the_cache_drops_what_was_used_least_recently():
 
 def test_only_facts_in_another_language_make_its_words_common():
     english, german = (frozenset(fold(text)) for text in ("She left Berlin in the war", "Sie wohnt bei der Kirche"))
-    assert _of_other_languages([english, german]) == german
+    assert expected_holders([english, german], 2).keys() == german
