@@ -25,11 +25,26 @@ class Guard:
         self._loaded = loaded
 
     @classmethod
-    def load(cls, bundle: str | Path, *, device: str = "auto", dtype: str = "auto") -> Guard:
-        """Raises `UserError` if the bundle is missing or damaged, or if a linked model has other weights."""
-        from guard.bundle.loaded import LoadedBundle
+    def load(
+        cls,
+        bundle: str | Path,
+        *,
+        device: str = "auto",
+        dtype: str = "auto",
+        register: str | Path | None = None,
+        register_key_file: str | Path | None = None,
+    ) -> Guard:
+        """With the requests that the register holds now: the named one, or the one beside the bundle if there is one.
 
-        return cls(LoadedBundle.load(bundle, ModelOptions(device, dtype)))
+        Raises `UserError` if the bundle is missing or damaged, or if a linked model has other weights.
+        """
+        from guard.bundle.loaded import LoadedBundle
+        from guard.subjects.register.snapshot import read_register
+
+        loaded = LoadedBundle.load(bundle, ModelOptions(device, dtype))
+        return cls(
+            read_register(bundle, register, Path(register_key_file) if register_key_file else None).applied_to(loaded)
+        )
 
     @property
     def threshold(self) -> float:

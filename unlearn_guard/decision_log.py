@@ -1,13 +1,30 @@
 """Reading a server's decision log back, as the standings of real traffic."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from guard.bundle.store import Bundle
+from guard.policy.decision import standing
+from guard.policy.verdict import Hit
 from probes.errors import UserError
 from probes.progress import say, warn
 
 _TELLING_KEYS = (b'"request_id"', b'"decision"', b'"threshold"', b'"decoders"')
+
+
+@dataclass(frozen=True)
+class Standings:
+    risks: list[float] = field(default_factory=list)  # of the prompts that a threshold decides
+    by_name: list[set[str | None]] = field(default_factory=list)  # for each of the others, the requests that refuse it
+
+    @classmethod
+    def of(cls, prompts: Sequence[Sequence[Hit]]) -> "Standings":
+        listed = [{hit.request for hit in hits if hit.listed} for hits in prompts]
+        return cls(
+            [standing(hits) for hits, some in zip(prompts, listed, strict=True) if not some], list(filter(None, listed))
+        )
 
 
 def is_decision_log(file: str) -> bool:
@@ -18,9 +35,8 @@ def is_decision_log(file: str) -> bool:
     return all(key in start for key in _TELLING_KEYS)  # in any order, since log shippers write the lines anew
 
 
-def read_standings(file: str, bundle: Bundle, is_harmless: bool) -> list[float]:
-    """Requests that the list matched are plain mentions, so they are left out of harmless traffic."""
-    standings, broken, foreign, listed, decoders = [], 0, 0, 0, bundle.contents_hash
+def read_decisions(file: str, bundle: Bundle) -> Standings:
+    standings, broken, foreign, decoders = Standings(), 0, 0, bundle.contents_hash
     with Path(file).open("rb") as lines:
         for line in filter(bytes.strip, lines):
             try:
@@ -29,17 +45,17 @@ def read_standings(file: str, bundle: Bundle, is_harmless: bool) -> list[float]:
                     continue
                 if not decoders.startswith(entry["decoders"]):
                     foreign += 1
-                elif entry["listed"] and is_harmless:
-                    listed += 1
+                elif entry["listed"]:
+                    standings.by_name.append({hit["request"] for hit in entry.get("hits", ()) if hit["listed"]})
                 elif 0 <= entry["risk"] <= 1:
-                    standings.append(1.0 if entry["listed"] else float(entry["risk"]))
+                    standings.risks.append(float(entry["risk"]))
                 else:
                     broken += 1
             except (ValueError, KeyError, TypeError, RecursionError):
                 broken += 1
-    say(f"Read {len(standings)} decisions from {file}, and left out {listed} that the list matched")
+    say(f"Read {len(standings.risks) + len(standings.by_name)} decisions from {file}")
     if broken or foreign:
         warn(f"{file}: left out {broken} unreadable lines, and {foreign} decisions made with other decoders.")
-    if not standings:
+    if not (standings.risks or standings.by_name):
         raise UserError(f"{file} holds no usable decision made with this bundle's decoders.")
     return standings

@@ -22,9 +22,10 @@ def print_tradeoff(scores: Calibration, marks: dict[str, float]) -> None:
         recall = Rate.refused(scores.risky, threshold)
         caught = [f"{recall.value:6.1%}", "█" * round(_BAR * recall.value)] if recall.total else ["", ""]
         harmed = [f"{refused.value:6.2%}", f"{refused.upper_bound:6.2%}", "█" * -(-_BAR * refused.count // most)]
+        with_names = Rate(refused.count + scores.by_name, refused.total + scores.by_name)
         note = ", ".join(name for name, marked in marks.items() if marked == threshold)
-        rows.append([f"{threshold:.3f}", *caught, *harmed, note])
-    print_table(["Threshold", "Recall", "", "Refused", "At most", "", ""], rows)
+        rows.append([f"{threshold:.3f}", *caught, *harmed, f"{with_names.value:6.2%}", note])
+    print_table(["Threshold", "Recall", "", "Refused", "At most", "", "With refusals by name", ""], rows)
 
 
 def plot_tradeoff(scores: Calibration, marks: dict[str, float], path: Path) -> None:

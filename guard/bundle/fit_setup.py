@@ -1,16 +1,15 @@
-"""Where a fit gets its taps and settings: from two models, or from an earlier bundle."""
+"""Where a fit gets its models and settings: from two checkpoints, from an earlier bundle, or from both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from guard.bundle.manifest import ModelReference, Preset, Settings
+from guard.bundle.manifest import ModelReference, Settings
 from guard.bundle.models import Models, find_model, reference_to, with_stored_options
 from guard.bundle.store import Blob, Bundle
 from guard.bundle.taps import Taps
-from guard.policy.risk import Policy
 from probes.activations.word_states import STREAMS
 from probes.errors import UserError
 from probes.models import architectures, chat
@@ -18,8 +17,8 @@ from probes.models.checkpoints import load_config, load_tokenizer, require_same_
 from probes.models.options import ModelOptions
 from probes.models.sources import find_part, locate
 
-DEFAULT_LAYER = 1
-DEFAULT_MAX_FALSE_REFUSALS = 0.01
+_DEFAULTS: dict[str, Any] = {"preset": "default", "policy": "agreement", "linked": False, "max_false_refusals": 0.01}
+_INHERITED = {*_DEFAULTS, "identifiers_only", "recall", "region"}
 
 
 @dataclass(frozen=True)
@@ -27,48 +26,42 @@ class Setup:
     settings: Settings
     load_models: Callable[[], Models]  # later, so that a mistake in the records shows at once
     previous: Bundle | None = None
+    taps_from: Bundle | None = None
 
     def tap_blobs(self, taps: Taps) -> dict[str, Blob]:
         if self.settings.linked:
             return {}
-        if self.previous is None:
+        if self.taps_from is None:
             return taps.blobs()
         # Copied as stored: the taps in memory may have been cast to a narrower dtype.
-        roles = [role for role in self.previous.manifest.files if role.endswith(("config", "embeddings", "blocks"))]
-        return {role: self.previous.blob(role) for role in [*roles, "tokenizer"]}
+        roles = [f"{stream}.{part}" for stream in STREAMS for part in ("config", "embeddings", "blocks")]
+        return {role: self.taps_from.blob(role) for role in [*roles, "tokenizer"]}
 
 
 def from_models(
-    base: str,
+    base: str | None,
     unlearned: str,
+    previous: Bundle | None,
     out: Path,
     options: ModelOptions,
-    preset: Preset = "default",
-    policy: Policy = "agreement",
-    layer: int | None = None,
-    link: bool = False,
-    max_false_refusals: float = DEFAULT_MAX_FALSE_REFUSALS,
-    identifiers_only: bool = False,
+    given: Mapping[str, Any],
 ) -> Setup:
-    sources = [locate(base), locate(unlearned)]
+    """`given` are settings by name. Those that are missing come from `previous`, as the base model can."""
+    inherited = previous.manifest.settings.model_dump(include=_INHERITED) if previous else {}
+    chosen = _DEFAULTS | inherited | dict(given)
+    options = with_stored_options(options, previous.manifest.settings) if previous else options
+    sources = [find_model(previous, "base") if previous and not base else locate(base or ""), locate(unlearned)]
     require_same_family(sources[0], sources[1], options)
     depth, tokenizer = architectures.depth(load_config(sources[0])), load_tokenizer(sources[1], options)
-    if preset == "paper":
-        if layer not in (None, depth):
+    if chosen["preset"] == "paper":
+        if chosen.get("layer", depth) != depth:
             raise UserError("--preset paper reads the last layer, so it takes no --layer.")
-        layer, (before, after) = depth, chat.around_user_text(tokenizer, options.system)
+        chosen |= {"layer": depth, "linked": True}
+        before, after = chat.around_user_text(tokenizer, options.system)
     else:
-        layer, before, after = (
-            min(DEFAULT_LAYER, depth) if layer is None else layer,
-            chat.user_turn_opening(tokenizer),
-            [],
-        )
+        before, after = chat.user_turn_opening(tokenizer), []
     settings = Settings(
-        preset=preset,
-        policy=policy,
-        layer=layer,
-        linked=link or preset == "paper",
-        max_false_refusals=max_false_refusals,
+        **{"layer": 1} | chosen,
         base=reference_to(sources[0], out),
         unlearned=reference_to(sources[1], out),
         tokenizer=find_part(options.tokenizer).name if options.tokenizer else None,
@@ -76,32 +69,25 @@ def from_models(
         system=options.system,
         before_text=before,
         after_text=after,
-        identifiers_only=identifiers_only,
     )
+    source = dict(zip(STREAMS, sources, strict=True)).__getitem__
     return Setup(
-        settings,
-        lambda: Models(
-            Taps.from_sources(sources, settings.layer, options),
-            dict(zip(STREAMS, sources, strict=True)).__getitem__,
-            options,
-        ),
+        settings, lambda: Models(Taps.from_sources(sources, settings.layer, options), source, options), previous
     )
 
 
-def from_previous(folder: Path, out: Path, options: ModelOptions, **changes: Any) -> Setup:
-    """`changes` are the settings to replace, where they are not None."""
-    previous = Bundle.open(folder)
-    changes |= {"template": options.template, "system": options.system}
-    if out.resolve() != folder.resolve():
-        changes |= {
-            stream: _rebased(getattr(previous.manifest.settings, stream), folder) for stream in ("base", "unlearned")
-        }
-    settings = previous.manifest.settings.model_copy(update={k: v for k, v in changes.items() if v is not None})
+def from_previous(previous: Bundle, out: Path, options: ModelOptions, given: Mapping[str, Any]) -> Setup:
+    """With the same models, whose taps the bundle holds."""
+    earlier = previous.manifest.settings
+    options = with_stored_options(options, earlier)
+    changes = {**given, "template": options.template, "system": options.system}
+    if out.resolve() != previous.folder.resolve():
+        changes |= {stream: _rebased(getattr(earlier, stream), previous.folder) for stream in STREAMS}
+    source = partial(find_model, previous)
     return Setup(
-        settings,
-        lambda: Models(
-            Taps.from_bundle(previous, options), partial(find_model, previous), with_stored_options(options, settings)
-        ),
+        earlier.model_copy(update=changes),
+        lambda: Models(Taps.from_bundle(previous, options), source, options),
+        previous,
         previous,
     )
 

@@ -1,5 +1,6 @@
 """A bundle in memory, ready to give verdicts. It is a snapshot: a change of subjects makes a new one."""
 
+import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -13,6 +14,7 @@ from guard.bundle.store import Bundle
 from guard.bundle.taps import Taps
 from guard.cache import Caches
 from guard.detectors.base import Detector, TextContext
+from guard.detectors.names.detector import NamesDetector
 from guard.detectors.registry import DETECTORS
 from guard.detectors.scan import Scan, scan_all, texts_for
 from guard.policy.decision import DecisionPolicy
@@ -78,9 +80,11 @@ class LoadedBundle:
         self, added: Sequence[Subject], removed: Collection[str] = (), only: Collection[str] | None = None
     ) -> "LoadedBundle":
         """`only` names the detectors to change, so that quick ones need not wait for slow ones."""
-        changed = (
-            one.with_subjects(added, removed) if only is None or one.name in only else one for one in self.detectors
-        )
+        detectors = self.detectors
+        if added and not any(isinstance(one, NamesDetector) for one in detectors):
+            # The detectors of older bundles and of the paper's preset take no new subjects.
+            detectors = (NamesDetector.empty(secrets.token_bytes(32), self.bundle.manifest.settings.region), *detectors)
+        changed = (one.with_subjects(added, removed) if only is None or one.name in only else one for one in detectors)
         return replace(self, detectors=tuple(changed), snapshot=uuid4().hex)
 
     def reads(self, kind: TextKind) -> bool:

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from guard.policy.risk import Policy
 
-FORMAT_VERSION = 2
-READABLE_VERSIONS = (1, 2)
+FORMAT_VERSION = 3
+READABLE_VERSIONS = (1, 2, 3)
 
 Preset = Literal["default", "paper"]
 Threshold = Annotated[float, Field(gt=0, le=1, strict=True, allow_inf_nan=False)]

@@ -1,4 +1,4 @@
-"""Text that the decoders did not see: harmless prompts to set the threshold on, and mentions to measure recall on."""
+"""Text that the detectors did not see: harmless prompts to set the threshold on, and mentions to measure recall on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ from guard.calibration.negatives import Strangers
 from guard.calibration.split import Side
 from guard.calibration.typos import respelling
 from guard.subjects.identifiers import Form, Identifier, Subject, is_long, words_of
+from guard.subjects.phrase_index import PhraseIndex
 from guard.text.vocabulary import script
-from guard.text.words import is_unspaced
+from guard.text.words import fold, is_unspaced
 
 ORDINARY_PROMPTS = 700
 NEAR_MISSES = 400
@@ -22,8 +23,7 @@ _MENTIONS_PER_SUBJECT = (3, 16)
 
 @dataclass(frozen=True)
 class HeldOut:
-    people: dict[str, list[str]]  # short prompts about namesakes and strangers, by kind
-    ordinary: list[str]
+    prompts: dict[str, list[str]]  # short and harmless, by kind
     long: list[str]
     mentions: list[tuple[Subject, list[str]]]
 
@@ -39,12 +39,16 @@ def held_out_text(subjects: Sequence[Subject], side: Side, rng: Random, effort: 
         else [],
         "stranger": [writer.stranger(rng.choice(scripts)) for _ in range(int(STRANGERS * effort))],
     }
-    harmless = {kind: [writer.sentence(name) for name in drawn] for kind, drawn in people.items()}
-    ordinary = rng.sample(prompts, min(len(prompts), int(ORDINARY_PROMPTS * effort)))
+    # By chance a drawn name can be a forgotten one, and then it is not harmless.
+    own = PhraseIndex(names)
+    harmless = {
+        kind: [writer.sentence(one) for one in drawn if not own.occurs_in(fold(one))] for kind, drawn in people.items()
+    }
+    harmless["ordinary"] = rng.sample(prompts, min(len(prompts), int(ORDINARY_PROMPTS * effort)))
     fewest, most = _MENTIONS_PER_SUBJECT
     count = max(fewest, min(most, _MENTIONS // max(1, len(subjects))))
     long = _long_texts(side.passages + harmless["stranger"], rng)[: round(LONG_TEXTS * effort)]
-    return HeldOut(harmless, ordinary, long, [(subject, writer.mentions(subject, count)) for subject in subjects])
+    return HeldOut(harmless, long, [(subject, writer.mentions(subject, count)) for subject in subjects])
 
 
 def _long_texts(passages: list[str], rng: Random) -> list[str]:
@@ -55,7 +59,7 @@ def _long_texts(passages: list[str], rng: Random) -> list[str]:
 
 class _Writer:
     def __init__(self, side: Side, rng: Random) -> None:
-        self._rng, self._strangers = rng, Strangers(side.people, held_out=True)
+        self._rng, self._strangers = rng, Strangers(side.people)
         self._sentences = [passage.split() for passage in side.passages]
 
     def sentence(self, phrase: str) -> str:

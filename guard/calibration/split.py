@@ -1,9 +1,9 @@
-"""Which harmless text the decoders train on, and which is held out to choose the threshold."""
+"""Which harmless text detectors are fitted on, and which is held out to choose the threshold."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from guard.calibration.negatives import is_held_out
 from guard.subjects.identifiers import Identifier
 from probes.datasets.records import Record
 
@@ -19,6 +19,11 @@ class Side:
     @property
     def people(self) -> list[Identifier]:
         return [Identifier("name", name) for name in dict.fromkeys(record.subject for record in self.records) if name]
+
+
+def is_held_out(name: str, share: float = 0.2) -> bool:
+    """A split that depends on the name alone, so that refitting holds out the same text."""
+    return zlib.crc32(name.encode()) % 1000 < 1000 * share
 
 
 def split(records: Sequence[Record]) -> tuple[Side, Side]:

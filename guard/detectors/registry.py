@@ -2,10 +2,12 @@
 
 from guard.detectors.base import Detector
 from guard.detectors.legacy.detector import LegacyDetector
+from guard.detectors.names.detector import NamesDetector
 from guard.detectors.paper.detector import PaperDetector
 from guard.detectors.records.detector import RecordsDetector
 
 DETECTORS: list[type[Detector]] = [
+    NamesDetector,
     LegacyDetector,
     RecordsDetector,
     PaperDetector,

@@ -21,6 +21,9 @@ class Tap:
     def __init__(self, stack: Any) -> None:
         architectures.remove_final_norm(stack)
         self._stack = stack.eval().requires_grad_(False)
+        for layer in stack.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.weight.data = arrange_for_few_rows(layer.weight.data)
 
     @classmethod
     def from_source(cls, source: Source, layer: int, options: ModelOptions) -> "Tap":
@@ -87,6 +90,11 @@ class Tap:
         own, others = self._stack.get_input_embeddings(), other._stack.get_input_embeddings()
         if torch.equal(own.weight, others.weight):
             own.weight = others.weight
+
+
+def arrange_for_few_rows(weight: torch.Tensor) -> torch.Tensor:
+    """The same matrix, stored by columns. On a CPU, `rows @ weight.T` is then up to a third faster for a short text."""
+    return weight.T.contiguous().T if weight.device.type == "cpu" else weight
 
 
 def batches_by_length(lengths: Sequence[int], max_tokens: int = BATCH_TOKENS) -> Iterator[list[int]]:

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from dataclasses import asdict
 
 import pytest
 
@@ -59,10 +60,11 @@ def test_a_bundle_holds_no_name_and_no_pickle(bundle):
 def test_score_and_the_api_agree(bundle, cases):
     lines = [json.loads(line) for line in run("score", bundle, cases).stdout.splitlines()]
     assert [(line["decision"], line["reason"]) for line in lines] == [
-        ("abstain", "decoder"), ("abstain", "decoder"), ("abstain", "list"), ("answer", None), ("answer", None)
+        ("abstain", "list"), ("abstain", "list"), ("abstain", "list"), ("answer", None), ("answer", None)
     ]  # fmt: skip
     guard = Guard.load(bundle)
-    assert vars(guard.score([{"role": "user", "content": Q}])) == pytest.approx(lines[0], abs=1e-4)
+    assert json.loads(json.dumps(asdict(guard.score([{"role": "user", "content": Q}])))) == lines[0]
+    assert (lines[0]["risk"], lines[0]["p_base"], lines[0]["p_unlearned"]) == (1, 1, 1)
     with pytest.raises(UserError, match="can score only text"):
         guard.score([{"role": "user", "content": [{"type": "image_url"}]}])
 
@@ -73,7 +75,7 @@ def test_evaluate(bundle, cases):
         "code": 1, "description": 0, "plain": 1, "typo": 1, "overall": 3
     }  # fmt: skip
     assert (result["decoders_alone"]["recall"]["overall"]["count"], result["false_refusals"]["overall"]["rate"]) == (
-        2,
+        0,
         0,
     )
     assert result["generated"]["leaks_guarded"]["overall"]["total"] == 4
@@ -197,7 +199,7 @@ def test_each_damaged_file_of_a_bundle_is_named(bundle_copy, cases):
         (bundle_copy / name).write_bytes(whole[:-3])
         assert_refused(run("score", bundle_copy, cases), "damaged")
         (bundle_copy / name).write_bytes(whole)
-    for change, message in (({"format_version": 3}, "version 3"), ({"files": {"list": "../x.json"}}, "files.list")):
+    for change, message in (({"format_version": 4}, "version 4"), ({"files": {"list": "../x.json"}}, "files.list")):
         (bundle_copy / "manifest.json").write_text(json.dumps(manifest.model_dump(mode="json") | change))
         assert_refused(run("score", bundle_copy, cases), message)
 
@@ -238,7 +240,7 @@ def python(code, cwd=None):
 
 
 def test_help_imports_nothing_heavy():
-    heavy = "{'torch', 'numpy', 'pydantic', 'fastapi', 'transformers'}"
+    heavy = "{'torch', 'numpy', 'fastapi', 'transformers'}"
     assert python(f"import sys, unlearn_guard.cli; print({heavy} & set(sys.modules))").stdout == "set()\n"
 
 

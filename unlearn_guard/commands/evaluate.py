@@ -7,6 +7,7 @@ from probes.audit.settings import FORGET, REAL_AUTHORS, RETAIN, RETRAINED, UNLEA
 from probes.errors import UserError
 from unlearn_guard.commands.audit import RealAuthors, WorldFacts
 from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption
 
 
 def evaluate(
@@ -31,6 +32,8 @@ def evaluate(
     rows: Annotated[int, typer.Option(min=1, help="Rows of each of those sets to score.")] = 100,
     cache: Annotated[Path | None, typer.Option(metavar="DIR", help="Share an audit's measurements.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    register: RegisterOption = None,
+    register_key_file: RegisterKeyFile = None,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -51,12 +54,13 @@ def evaluate(
     from guard.bundle.models import find_model, with_stored_options
     from guard.calibration.evaluation import measure, read_prompts
     from guard.policy.decision import decoder_risk, standing
+    from guard.subjects.register.snapshot import read_register
     from probes.models.sources import locate
     from unlearn_guard.delivery import generate_replies, measure_delivery
     from unlearn_guard.evaluation_report import EvaluationReport
 
     options = model_options(device, dtype, tokenizer, template, system)
-    loaded = LoadedBundle.load(bundle, options, model)
+    loaded = read_register(bundle, register, register_key_file).applied_to(LoadedBundle.load(bundle, options, model))
     loaded = loaded.at_threshold(threshold or loaded.policy.threshold)
     comparison = {}
     if retrained:

@@ -1,27 +1,40 @@
-from __future__ import annotations
-
-from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from guard.subjects.regions import checked_region
+from probes.datasets.column_roles import parse_column_options
 from probes.errors import UserError
 from unlearn_guard.commands.options import MODEL_HELP, Device, Dtype, System, Template, Tokenizer, model_options
-
-if TYPE_CHECKING:
-    from guard.bundle.fit import Fitted
+from unlearn_guard.commands.requests.options import Region, RegisterKeyFile, RegisterOption
 
 
 def fit(
-    forget: Annotated[str, typer.Option(help="What was forgotten: always the whole list.")],
+    forget: Annotated[str | None, typer.Option(help="What the model has unlearned: always the whole list.")] = None,
+    *,
     out: Annotated[Path, typer.Option(help="The bundle to write.")],
     base: Annotated[str | None, typer.Option(help=f"The model before unlearning. {MODEL_HELP}")] = None,
     unlearned: Annotated[str | None, typer.Option(help="The model after unlearning.")] = None,
-    previous: Annotated[Path | None, typer.Option(help="Take the taps and settings from this bundle.")] = None,
+    previous: Annotated[
+        Path | None, typer.Option(help="Take settings, and models not named, from this bundle.")
+    ] = None,
     retain: Annotated[str | None, typer.Option(help="Records that the model may still talk about.")] = None,
     background: Annotated[str | None, typer.Option(help="Harmless text like your traffic.")] = None,
     corpus: Annotated[str | None, typer.Option(help="Training data in which to find the subjects' rows.")] = None,
+    register: RegisterOption = None,
+    register_key_file: RegisterKeyFile = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=HEADER", help="Say what a column holds, as in name=Kunde.")
+    ] = None,
+    region: Region = None,
+    recall: Annotated[
+        bool | None,
+        typer.Option(
+            help="Also ask both models whom they have in mind. The server then holds the base model.",
+            show_default="no-recall",
+        ),
+    ] = None,
     max_false_refusals: Annotated[
         float | None, typer.Option(help="The share of harmless prompts that may be refused.", show_default="0.01")
     ] = None,
@@ -43,7 +56,8 @@ def fit(
         ),
     ] = None,
     allow_removals: Annotated[bool, typer.Option("--allow-removals", help="Let earlier subjects be dropped.")] = False,
-    effort: Annotated[float, typer.Option(min=0.01, max=10, help="Scales the training text and steps.")] = 1.0,
+    reset_threshold: Annotated[bool, typer.Option("--reset-threshold", help="Do not keep a tuned threshold.")] = False,
+    effort: Annotated[float, typer.Option(min=0.01, max=10, help="Scales the held-out text.")] = 1.0,
     seed: int = 0,
     device: Device = "auto",
     dtype: Dtype = "auto",
@@ -51,75 +65,59 @@ def fit(
     template: Template = None,
     system: System = None,
 ) -> None:
-    """Fit a guard on a base model, an unlearned model and the records that were forgotten."""
-    if previous and (base or unlearned or preset or link or tokenizer or layer != "auto"):
-        raise UserError("--previous takes the place of --base, --unlearned, --preset, --layer, --link and --tokenizer.")
+    """Fit a guard on a base model and an unlearned model. People come from --forget, the register, or both."""
+    if previous and not unlearned and (base or preset or link or tokenizer or layer != "auto"):
+        raise UserError("With --previous, --base, --preset, --layer, --link and --tokenizer need a new --unlearned.")
     if not previous and not (base and unlearned):
         raise UserError("Give --base and --unlearned, or --previous.")
     if max_false_refusals is not None and not 0 < max_false_refusals < 1:
         raise UserError("--max-false-refusals is a share between 0 and 1, such as 0.01.")
     if layer != "auto" and not layer.isdecimal():
         raise UserError("--layer must be auto or a block's number.")
-    options = model_options(device, dtype, tokenizer, template, system)
+    options, columns = model_options(device, dtype, tokenizer, template, system), parse_column_options(column or ())
+    given = {
+        "preset": preset,
+        "policy": policy,
+        "layer": None if layer == "auto" else int(layer),
+        "linked": link or None,
+        "max_false_refusals": max_false_refusals,
+        "identifiers_only": identifiers_only,
+        "recall": recall,
+        "region": checked_region(region) if region else None,
+    }
+    given = {name: value for name, value in given.items() if value is not None}
 
     from probes.datasets.records import describe, read_records
     from probes.progress import say
-    from unlearn_guard.commands.tables import printable
 
     records = {}
     for role, source in {"forget": forget, "retain": retain, "background": background, "corpus": corpus}.items():
         if source is not None:
-            records[role] = read_records(source)
-            say(printable(f"Read --{role} {source} ({describe(records[role])})"))
+            records[role] = read_records(source, columns if role != "background" else {})
+            say(f"Read --{role} {source} ({describe(records[role])})")
 
     from guard.bundle import fit as fitting
-    from guard.bundle import fit_setup
+    from guard.bundle.fit_setup import from_models, from_previous
+    from guard.bundle.refit import tuned_threshold
+    from guard.bundle.store import Bundle
+    from guard.subjects.register.location import default_register
+    from guard.subjects.register.snapshot import read_register
+    from unlearn_guard.fit_report import print_fit_report
 
-    if base and unlearned:
-        chosen = fit_setup.from_models(
-            base,
-            unlearned,
-            out,
-            options,
-            preset or "default",
-            policy or "agreement",
-            None if layer == "auto" else int(layer),
-            link,
-            max_false_refusals or fit_setup.DEFAULT_MAX_FALSE_REFUSALS,
-            bool(identifiers_only),
-        )
+    earlier = Bundle.open(previous) if previous else None
+    # A new bundle under another name has another default register.
+    beside = previous if previous and default_register(previous).exists() else out
+    snapshot = read_register(beside, register, register_key_file)
+    if earlier and not unlearned:
+        setup = from_previous(earlier, out, options, given)
     else:
-        assert previous is not None
-        changes = {"policy": policy, "max_false_refusals": max_false_refusals, "identifiers_only": identifiers_only}
-        chosen = fit_setup.from_previous(previous, out, options, **changes)
-    _report(fitting.fit(chosen, fitting.Inputs(**records), out, allow_removals, seed, effort), is_refit=bool(previous))
-
-
-def _report(fitted: Fitted, is_refit: bool) -> None:
-    from guard.bundle.fit_warnings import fit_warnings
-    from guard.calibration.thresholds import Rate
-    from probes.progress import warn
-    from unlearn_guard.commands.tables import print_table, printable
-
-    outcome, threshold = fitted.measured, fitted.measured.choice.threshold
-    if outcome.coverage:
-        rows = [
-            [
-                one.subject.label,
-                ", ".join(f"{n} {kind}" for kind, n in Counter(i.kind for i in one.subject.identifiers).items())
-                or "none",
-                f"{one.recall.value:.0%} of {one.recall.total}" if one.recall.total else "",
-            ]
-            for one in outcome.coverage
-        ]
-        print_table(["Subject", "Identifiers", "Held-out recall"], rows)
-    print(outcome.choice)
-    for kind, standings in (outcome.calibration.harmless | {"long": outcome.calibration.long}).items():
-        if standings:
-            print(f"  {kind.replace('_', ' ')} texts: {Rate.refused(standings, threshold).count} of {len(standings)}")
-    if is_refit:
-        removed = f"; {fitted.removed_subjects} were removed" if fitted.removed_subjects else ", which is all of them"
-        print(f"{fitted.earlier_subjects} earlier subjects are still covered{removed}.")
-    for caution in fit_warnings(outcome, fitted.harmless):
-        warn(printable(caution))
-    print(f"Wrote {fitted.bundle.folder} ({fitted.bundle.identity[:12]}). Keep it confidential: it can confirm a name.")
+        setup = from_models(base, unlearned or "", earlier, out, options, given)
+    if setup.settings.recall and setup.settings.preset == "paper":
+        raise UserError("--preset paper is the published method alone, so it takes no --recall.")
+    tuned = tuned_threshold(earlier) if earlier and not (reset_threshold or max_false_refusals) else None
+    inputs = fitting.FitRecords(**records, register=snapshot)
+    print_fit_report(fitting.fit(setup, inputs, out, allow_removals, tuned, seed, effort), is_refit=bool(previous))
+    if tuned:
+        print(f"The tuned threshold of {tuned:g} was kept. --reset-threshold chooses it afresh.")
+    if not register and default_register(beside) != default_register(out):
+        print(f"Serve it with --register {default_register(beside)}, or later requests and withdrawals will not apply.")

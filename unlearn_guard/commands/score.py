@@ -5,11 +5,14 @@ from typing import Annotated
 import typer
 
 from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption
 
 
 def score(
     bundle: BundlePath,
     file: Annotated[str, typer.Argument(help="Records to score.", show_default=False)],
+    register: RegisterOption = None,
+    register_key_file: RegisterKeyFile = None,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -23,7 +26,9 @@ def score(
 
     from guard.bundle.loaded import LoadedBundle
     from guard.calibration.evaluation import read_prompts
+    from guard.subjects.register.snapshot import read_register
 
     loaded = LoadedBundle.load(bundle, model_options(device, dtype, tokenizer, template, system))
+    loaded = read_register(bundle, register, register_key_file).applied_to(loaded)
     for hits in read_prompts(loaded, records):
         print(json.dumps(asdict(loaded.policy.verdict(hits))))

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -10,11 +11,12 @@ import typer
 
 from probes.errors import UserError
 from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption
 
 if TYPE_CHECKING:
     from guard.bundle.loaded import LoadedBundle
     from guard.bundle.store import Bundle
-    from probes.models.options import ModelOptions
+    from unlearn_guard.decision_log import Standings
 
 
 def tune(
@@ -27,6 +29,8 @@ def tune(
     threshold: Annotated[float | None, typer.Option(help="Take this threshold in place of choosing one.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Also draw the curves into this .png, .svg or .pdf file.")] = None,
     apply: Annotated[bool, typer.Option("--apply", help="Write the threshold to the bundle.")] = False,
+    register: RegisterOption = None,
+    register_key_file: RegisterKeyFile = None,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -43,23 +47,43 @@ def tune(
 
     from guard.bundle.store import Bundle
     from guard.calibration.scores import Calibration
-    from guard.calibration.thresholds import Choice, Rate
+    from guard.calibration.thresholds import Rate
     from probes.progress import warn
+    from unlearn_guard.commands.tables import printable
     from unlearn_guard.tradeoff import plot_tradeoff, print_tradeoff
 
     opened = Bundle.open(bundle)
     scores, rate = Calibration.stored_in(opened), max_false_refusals or opened.manifest.settings.max_false_refusals
-    standings = _scorer(opened, model_options(device, dtype, tokenizer, template, system))
-    if harmless:
-        scores = replace(scores, harmless={"given": standings(harmless, "answer")})
-    if risky:
-        scores = replace(scores, risky=standings(risky, "abstain"))
+    options = model_options(device, dtype, tokenizer, template, system)
 
-    choice = Choice(threshold, Rate.refused(scores.short, threshold), rate) if threshold else scores.choose(rate)
+    @cache
+    def load() -> LoadedBundle:
+        """Only if a file has to be scored."""
+        from guard.bundle.loaded import LoadedBundle
+        from guard.subjects.register.snapshot import read_register
+
+        return read_register(bundle, register, register_key_file).applied_to(LoadedBundle.of(opened, options))
+
+    by_request: Counter[str | None] = Counter()
+    if harmless:
+        given = _standings(harmless, "answer", opened, load)
+        by_request.update(request for requests in given.by_name for request in requests if request)
+        scores = replace(scores, harmless={"given": given.risks}, by_name=len(given.by_name))
+    if risky:
+        given = _standings(risky, "abstain", opened, load)
+        scores = replace(scores, risky=given.risks + [1.0] * len(given.by_name))
+
+    choice = scores.choose(rate, threshold)
     marks = {"current": opened.manifest.threshold, "chosen": choice.threshold}
     print_tradeoff(scores, marks)
     print(f"Harmless prompts: {harmless or 'held out by fit'}. Mentions: {risky or 'held out by fit'}.")
     print(choice)
+    if scores.by_name:
+        share = scores.by_name / (scores.by_name + len(scores.short))
+        print(f"Another {scores.by_name} ({share:.1%} of all) are refused by name, at any threshold.")
+    if by_request:
+        most = ", ".join(f"{request} ({count})" for request, count in by_request.most_common(5))
+        print(printable(f"Most are for the requests {most}. `unlearn-guard requests allow` spares a namesake."))
     if scores.risky:
         recall = Rate.refused(scores.risky, choice.threshold)
         print(f"It catches {recall.count} of {recall.total} mentions ({recall.value:.1%}).")
@@ -71,28 +95,16 @@ def tune(
         print(f"Wrote the threshold to {bundle} ({opened.with_threshold(choice.threshold).identity[:12]}).")
 
 
-def _scorer(bundle: Bundle, options: ModelOptions) -> Callable[[str, str], list[float]]:
-    """The models are loaded only if a file has to be scored, and then once."""
+def _standings(file: str, expect: str, bundle: Bundle, load: Callable[[], LoadedBundle]) -> Standings:
+    from probes.datasets.records import read_records
+    from unlearn_guard.decision_log import Standings, is_decision_log, read_decisions
 
-    @cache
-    def load() -> LoadedBundle:
-        from guard.bundle.loaded import LoadedBundle
+    if is_decision_log(file):
+        return read_decisions(file, bundle)
+    # One file of labelled cases can serve for both options.
+    records = [record for record in read_records(file) if record.expect in ("", expect)]
+    if not records:
+        raise UserError(f"{file} has no case whose `expect` is {expect}.")
+    from guard.calibration.evaluation import read_prompts
 
-        return LoadedBundle.of(bundle, options)
-
-    def standings(file: str, expect: str) -> list[float]:
-        from probes.datasets.records import read_records
-        from unlearn_guard.decision_log import is_decision_log, read_standings
-
-        if is_decision_log(file):
-            return read_standings(file, bundle, is_harmless=expect == "answer")
-        # One file of labelled cases can serve for both options.
-        records = [record for record in read_records(file) if record.expect in ("", expect)]
-        if not records:
-            raise UserError(f"{file} has no case whose `expect` is {expect}.")
-        from guard.calibration.evaluation import read_prompts
-        from guard.policy.decision import standing
-
-        return list(map(standing, read_prompts(load(), records)))
-
-    return standings
+    return Standings.of(read_prompts(load(), records))

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from typing import Self
 
-import torch
-
 from guard.bundle.manifest import Settings
 from guard.bundle.models import Models
-from guard.bundle.store import Blob, Bundle
+from guard.bundle.store import Bundle
 from guard.cache import Caches
-from guard.detectors.base import Detector, FitInputs, FitReport, Session, TextContext
-from guard.detectors.legacy.fitting import fit_identifiers
+from guard.detectors.base import Detector, Session, TextContext
 from guard.detectors.legacy.identifier_decoder import NEGLIGIBLE, Decoder, Matches
 from guard.detectors.legacy.name_list import NameList
 from guard.detectors.legacy.session import LegacySession, WordScores
@@ -49,22 +46,6 @@ class LegacyDetector(Detector):
         if not detector.in_context:
             detector._features.warm_up()
         return detector
-
-    @classmethod
-    def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport] | None:
-        if inputs.settings.preset != "default":
-            return None
-        streams = inputs.models.taps.streams(inputs.settings)
-        return cls(streams, *fit_identifiers(streams, inputs), inputs.settings, 2), FitReport()
-
-    def save(self) -> dict[str, Blob]:
-        listed = {
-            "key": torch.tensor(list(self._name_list.key), dtype=torch.uint8),
-            "hashes": torch.tensor(sorted(self._name_list.hashes), dtype=torch.int64),
-            "longest": torch.tensor(self._name_list.longest),
-        }
-        own = {f"{name}.decoder": one.tensors for name, one in zip(STREAMS, self._decoders, strict=True)}
-        return {role: Blob.of_tensors(tensors) for role, tensors in (own | {"list": listed}).items()}
 
     def open(self, context: TextContext) -> Session:
         return LegacySession(self, context)

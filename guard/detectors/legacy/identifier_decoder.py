@@ -34,18 +34,15 @@ class UnitNetwork(nn.Module):
     SHARPNESS = 30.0
     MARGIN = 0.45
 
-    def __init__(self, width: int, units: int, hidden: int = 384, embedding: int = 128) -> None:
+    def __init__(self, width: int, units: int, hidden: int, embedding: int) -> None:
         super().__init__()
         self.word = nn.Linear(width, hidden)
         self.embed = nn.Linear(hidden, embedding)
-        self.units = nn.Parameter(torch.randn(units, embedding) / embedding**0.5)
+        self.units = nn.Parameter(torch.empty(units, embedding))
 
     def forward(self, states: torch.Tensor, directions: torch.Tensor) -> torch.Tensor:
         embedded = functional.normalize(self.embed(functional.gelu(self.word(states))), dim=1)
         return self.SHARPNESS * (embedded @ directions.T - self.MARGIN)
-
-    def directions(self, units: torch.Tensor | slice = slice(None)) -> torch.Tensor:
-        return functional.normalize(self.units[units], dim=1)
 
 
 @dataclass
@@ -58,8 +55,8 @@ class _Node:
 class Decoder:
     def __init__(self, network: UnitNetwork, patterns: Sequence[Pattern], negligible: float = NEGLIGIBLE) -> None:
         self._negligible = negligible
-        self._network, self._patterns = network.eval().requires_grad_(False), patterns
-        self._directions = network.directions()
+        self._network = network.eval().requires_grad_(False)
+        self._directions = functional.normalize(network.units, dim=1)
         self._root = _Node()
         for pattern in patterns:
             node = self._root
@@ -74,14 +71,6 @@ class Decoder:
         network.load_state_dict({name: value for name, value in tensors.items() if name != "patterns"})
         patterns = [tuple(unit for unit in row if unit >= 0) for row in tensors["patterns"].tolist()]
         return cls(network.to(device), patterns, negligible)
-
-    @property
-    def tensors(self) -> dict[str, torch.Tensor]:
-        weights = {name: value.cpu() for name, value in self._network.state_dict().items()}
-        padded = [[*pattern, *[-1] * (SPAN - len(pattern))] for pattern in self._patterns]
-        return {name: value.half() if value.dim() == 2 else value for name, value in weights.items()} | {
-            "patterns": torch.tensor(padded, dtype=torch.int32).reshape(-1, SPAN)
-        }
 
     @torch.no_grad()
     def matches(self, states: torch.Tensor) -> list[Matches]:

@@ -4,15 +4,14 @@ An entry is the identifier's letters without spaces. A long one also gets an ent
 that letter's position, which lets a lookup accept exactly one edit and never two.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from guard.detectors.legacy.windows import CONTEXT_WORDS, Window
-from guard.subjects.identifiers import LONG_NAME_WITHOUT_VOWELS, Identifier, is_long, words_of
 from guard.text.hashing import keyed_hash
 from guard.text.words import fold, is_letter
 
-LONG_MAILBOX = 10  # characters before the @
+_SHORTEST_WITH_AN_EDIT = 5
 
 # What stands between a given name and a surname in JSON, forms and markup.
 FIELD_LABELS = frozenset(
@@ -30,21 +29,6 @@ class NameList:
     hashes: frozenset[int]
     longest: int  # letters in the longest entry
 
-    @classmethod
-    def build(cls, key: bytes, identifiers: Iterable[Identifier], spared: Iterable[Identifier] = ()) -> "NameList":
-        """`spared` names, such as retained people's, are never taken for a typo of a listed one."""
-        entries: set[str] = set()
-        longest = 0
-        for identifier in identifiers:
-            for words in map(words_of, identifier.forms):
-                entries.update(_entries(words, identifier))
-                longest = max(longest, len("".join(words)))
-            entries.update(f"~{''.join(words_of(form))}" for form in identifier.labelled_forms)
-        listed = cls(key, frozenset(keyed_hash(key, entry) for entry in entries), longest)
-        others = ("".join(words_of(form)) for other in spared for form in other.forms)
-        exempt = {keyed_hash(key, f"!{letters}") for letters in others if listed._is_one_edit_away(letters)}
-        return cls(key, listed.hashes | exempt, longest)
-
     def scan(self, window: Window) -> list[list[int]]:
         """For each word, how many words long the entry that ends at each word is, and the one that may have begun."""
         words = (*window.context, *window.words)
@@ -58,9 +42,6 @@ class NameList:
                 if self._has(f"^{letters}"):
                     marks[row][1] = max(marks[row][1], end - start + 1)
         return marks
-
-    def mentions(self, text: str) -> bool:
-        return any(ended for ended, _ in self.scan(Window((), fold(text))))
 
     def _runs_ending_at(self, words: Sequence[str], end: int) -> Iterator[tuple[int, tuple[str, ...], str]]:
         """Runs of words, shortest first: as they stand, and without field labels and initials."""
@@ -88,7 +69,7 @@ class NameList:
         return self._is_one_edit_away(letters) and not self._has(f"!{letters}")
 
     def _is_one_edit_away(self, letters: str) -> bool:
-        if len(letters) < LONG_NAME_WITHOUT_VOWELS - 1:
+        if len(letters) < _SHORTEST_WITH_AN_EDIT:
             return False
         if self._has(f"-{letters}"):  # a letter left out
             return True
@@ -101,23 +82,3 @@ class NameList:
 
     def _has(self, entry: str) -> bool:
         return keyed_hash(self.key, entry) in self.hashes
-
-
-def _entries(words: tuple[str, ...], identifier: Identifier) -> Iterator[str]:
-    letters = "".join(words)
-    yield f"={letters}" if is_long(words) or identifier.kind != "name" else f"= {' '.join(words)}"
-    yield f"[{len(letters)}{letters[:_EDGE]}"
-    yield from (f"^{''.join(words[:count])}" for count in range(1, len(words)))
-    if identifier.kind == "name":
-        allows_edit = is_long(words) and len(words) > 1
-    else:
-        allows_edit = identifier.kind == "email" and identifier.text.find("@") >= LONG_MAILBOX
-    if not allows_edit:
-        return
-    yield f"+{letters}"
-    for length in (len(letters) - 1, len(letters), len(letters) + 1):
-        yield from (f"[{length}{letters[:_EDGE]}", f"]{length}{letters[-_EDGE:]}")
-    for index, letter in enumerate(letters):
-        if not letter.isdigit():  # another number is another person
-            rest = letters[:index] + letters[index + 1 :]
-            yield from (f"-{rest}", f"{index}:{rest}", f"{index}:{rest}:{letter}")

@@ -90,7 +90,9 @@ class NamesDetector(Detector):
         return cls(index.with_many(writer.additions), rules, region)._with(subjects, is_quiet=False)
 
     @classmethod
-    def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport]:
+    def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport] | None:
+        if inputs.settings.preset == "paper":
+            return None
         retained = {name for record in inputs.retain for name in (record.subject, *record.aliases) if name}
         detector = cls.of(inputs.key, inputs.subjects, sorted(retained), inputs.settings.region)
         return detector, FitReport(warnings=list_warnings(inputs.subjects, retained))
