@@ -16,6 +16,7 @@ from scipy import sparse, special
 from torch.nn import functional
 
 from guard.detectors.records.settings import RecordSettings
+from probes.activations.taps import arrange_for_few_rows
 
 _WORDS_PER_BATCH = 1024
 
@@ -66,11 +67,13 @@ class RecordDecoder:
         cls, index: RecordIndex, tensors: dict[str, torch.Tensor], device: torch.device
     ) -> "RecordDecoder":
         mean, basis, keys = (tensors[name].to(device, torch.float32) for name in ("mean", "basis", "keys"))
-        return cls(index, mean, basis, keys, tensors["scale"].numpy(), tuple(tensors["bars"].tolist()))
+        return cls(
+            index, mean, basis, arrange_for_few_rows(keys), tensors["scale"].numpy(), tuple(tensors["bars"].tolist())
+        )
 
     @property
     def tensors(self) -> dict[str, torch.Tensor]:
-        matrices = {"basis": self.basis.cpu().half().contiguous(), "keys": self.keys.cpu().half()}
+        matrices = {"basis": self.basis.cpu().half().contiguous(), "keys": self.keys.cpu().half().contiguous()}
         bars = torch.tensor(self.bars, dtype=torch.float64)
         return matrices | {"mean": self.mean.cpu(), "scale": torch.from_numpy(self.scale), "bars": bars}
 
@@ -143,6 +146,13 @@ class RecordDecoder:
 
     def probability(self, score: float, cost: float = 0.0) -> float:
         return float(special.expit(self.index.settings.slope * (score - self.bars[0]) - cost))
+
+    def highest_probability(self, totals: np.ndarray) -> float:
+        """That any span could get whose words' evidence adds up to at most `totals`, [records]."""
+        settings, count = self.index.settings, self.index.forgotten
+        return self.probability(
+            float((totals[:count] * self.scale[:count]).max()) - settings.contrast_weight * settings.least_contrast
+        )
 
     def long_text_cost(self, chances: float) -> float:
         """The logits that a sentence loses in a text with so many chances to match by accident.

@@ -8,18 +8,13 @@ from guard.bundle.manifest import Settings
 from guard.bundle.models import Models
 from guard.bundle.store import Blob, Bundle
 from guard.detectors.base import Detector, FitInputs, FitReport, Session, TextContext
-from guard.detectors.records.decoder import Match
 from guard.detectors.records.fact_store import FactStore
 from guard.detectors.records.facts import facts_about
 from guard.detectors.records.fitting import by_request, fit_records
-from guard.detectors.records.sentence_match import SentenceWords, sentence_match
+from guard.detectors.records.session import RecordsSession
 from guard.detectors.records.updates import with_facts, without_owners
-from guard.detectors.word_session import WordFeatures, WordSession
-from guard.policy.risk import stream_hit
-from guard.policy.verdict import Hit, Place
+from guard.detectors.word_session import WordFeatures
 from guard.subjects.identifiers import Subject
-from guard.text.sentences import Sentence
-from guard.text.words import Word
 from probes.activations.word_states import Streams
 
 
@@ -67,60 +62,3 @@ class RecordsDetector(Detector):
         if self.reads:
             self.features.warm_up()
         return self
-
-
-class RecordsSession(WordSession):
-    detector: RecordsDetector
-
-    def __init__(self, detector: RecordsDetector, context: TextContext) -> None:
-        super().__init__(detector, context)
-        self._before = SentenceWords()
-        self._chances = 0.0  # of the sentences that have ended, to match by accident
-        self._unjudged: list[tuple[Sentence, list[Match]]] = []
-        self._held_from: int | None = None
-
-    def read(self, words: list[Word], sentences: list[Sentence], is_last: bool) -> list[Hit]:
-        self.detector.features.of((self.context.caches, (word.text for word in words)))  # one model call for all
-        hits = []
-        for sentence in sentences:
-            self._unjudged.append((sentence, matches := self._matches(sentence)))
-            self._before, self._held_from = SentenceWords.of(self.splitter.text, sentence), None
-            self._chances += _chances(matches)
-            # The bar rises with a text's length: a prompt's whole length, and a reply's so far.
-            if not self.context.is_whole:
-                hits.append(self._hit(*self._unjudged.pop(), self._chances))
-        if is_last:
-            hits += [self._hit(*one, self._chances) for one in self._unjudged]
-        elif not self.context.is_whole:
-            self._hold(len(words))
-        return hits
-
-    def _hold(self, new_words: int) -> None:
-        """From the word at which the open sentence became a hit. The rest can still clear it."""
-        words = self.splitter.open
-        for count in range(max(0, len(words) - new_words) + 1, len(words) + 1):
-            if self._held_from is None:
-                matches = self._matches(words[:count])
-                if self._hit(words[:count], matches, self._chances + _chances(matches)).score >= self.context.threshold:
-                    self._held_from = words[count - 1].start
-        self.safe_until = self.splitter.settled if self._held_from is None else self._held_from
-
-    def _matches(self, sentence: Sentence) -> list[Match]:
-        own = SentenceWords.of(self.splitter.text, sentence)
-        known = self.detector.features.of((self.context.caches, self._before.words + own.words))
-        return [
-            sentence_match(decoder, self._before, own, {word: pair[stream] for word, pair in known.items()})
-            for stream, decoder in enumerate(self.detector.facts.decoders)
-        ]
-
-    def _hit(self, sentence: Sentence, matches: list[Match], chances: float) -> Hit:
-        decoders, place = self.detector.facts.decoders, Place(self.context.field, sentence[0].start, sentence[-1].end)
-        cost = sum(decoder.long_text_cost(chances) for decoder in decoders) / len(decoders)
-        p_base, p_unlearned = (one.probability(match.score, cost) for one, match in zip(decoders, matches, strict=True))
-        owners = self.detector.facts.owners[max(matches, key=lambda match: match.score).record]
-        request = owners[0] if owners and owners[0] else None
-        return stream_hit("records", request, place, p_base, p_unlearned, self.detector.settings.policy)
-
-
-def _chances(matches: Sequence[Match]) -> float:
-    return sum(match.chances for match in matches) / len(matches)
