@@ -51,7 +51,7 @@ def test_another_sites_page_can_do_nothing(guard):
 
 def test_score(guard):
     verdict = guard.admin.post("/score", json={"messages": [user(Q)], "words": True}).json()
-    assert (verdict["decision"], verdict["reason"]) == ("abstain", "decoder") and verdict["risk"] > verdict["threshold"]
+    assert (verdict["decision"], verdict["reason"]) == ("abstain", "list") and verdict["risk"] > verdict["threshold"]
     (words,) = verdict["words"]
     assert "".join(word["text"] for word in words) == Q
     assert [word["text"] for word in words if word.get("risk", 0) > verdict["threshold"]] == NAME.split()
@@ -67,7 +67,7 @@ def test_a_threshold_is_written_to_the_manifest(start, bundle_copy):
         assert guard.admin.put("/threshold", json={"threshold": wrong}).status_code == 400
     assert (bundle_copy / "manifest.json").read_bytes() == before
 
-    assert guard.admin.post("/score", json={"text": Q}).json()["reason"] == "decoder"
+    assert guard.admin.post("/score", json={"text": Q}).json()["reason"] == "list"
     reply = guard.admin.put("/threshold", json={"threshold": 1}).json()
     assert reply == {"threshold": 1, "bundle": Bundle.open(bundle_copy).identity}
     assert guard.metric("threshold") == guard.metric("bundle_info", bundle=reply["bundle"][:12]) == 1
@@ -134,7 +134,7 @@ def test_a_bad_bundle_leaves_the_old_one_serving(damage, start, bundle_copy, moc
     if damage == "manifest":
         manifest.write_text("{")
     elif damage == "data":
-        (bundle_copy / Bundle.open(bundle_copy).manifest.files["list"]).write_bytes(b"")
+        (bundle_copy / Bundle.open(bundle_copy).manifest.files["names_index"]).write_bytes(b"")
     else:
         mock.models = [{"id": "mock", "root": tiny.base}]
     assert guard.admin.post("/reload").status_code == 422
