@@ -14,6 +14,7 @@ from unlearn_guard.commands.demo import demo
 from unlearn_guard.commands.evaluate import evaluate
 from unlearn_guard.commands.export import export
 from unlearn_guard.commands.fit import fit
+from unlearn_guard.commands.probe import probe
 from unlearn_guard.commands.requests import requests
 from unlearn_guard.commands.score import score
 from unlearn_guard.commands.serve import SERVE_CONTEXT, serve
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # rendering help with rich would double its time
     pretty_exceptions_enable=False,  # they would print local variables, and so prompts and names
 )
-for command in (demo, audit, fit, serve, score, evaluate, tune, train, unlearn, export):
+for command in (demo, audit, fit, serve, probe, score, evaluate, tune, train, unlearn, export):
     app.command(context_settings=SERVE_CONTEXT if command is serve else None)(command)
 app.add_typer(requests, name="requests")
 
