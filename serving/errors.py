@@ -63,5 +63,5 @@ def reading_reply() -> Iterator[None]:
     """A reply of an unexpected shape is the engine's fault, and none of it is delivered."""
     try:
         yield
-    except (KeyError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
         raise malformed_reply() from None

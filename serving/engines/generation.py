@@ -32,6 +32,7 @@ class Step:
     text: str  # what may be shown now; it lags while a stop string may be forming
     token: Token
     finish_reason: str | None
+    stop_string: str | None = None
 
 
 class Generation:
@@ -58,8 +59,8 @@ class Generation:
         piece = "" if token in self._ends else self._decoder.step(self._tokenizer.backend_tokenizer, token) or ""
         top = logprobs.topk(self._sampling.top_logprobs).indices.tolist()
         alternatives = tuple(Token(self._tokenizer.decode([other]), float(logprobs[other])) for other in top)
-        text, finish_reason = self._shown(piece, token)
-        return Step(text, Token(piece, float(logprobs[token]), alternatives), finish_reason)
+        text, finish_reason, stop_string = self._shown(piece, token)
+        return Step(text, Token(piece, float(logprobs[token]), alternatives), finish_reason, stop_string)
 
     def _sample(self, logits: torch.Tensor) -> int:
         sampling, generated = self._sampling, self.ids[self._prompt_length :]
@@ -76,16 +77,17 @@ class Generation:
             return int(logits.argmax())
         return int(torch.multinomial(logits.softmax(0), 1, generator=self._random))
 
-    def _shown(self, piece: str, token: int) -> tuple[str, str | None]:
+    def _shown(self, piece: str, token: int) -> tuple[str, str | None, str | None]:
         text = self._unshown + piece
-        if found := [at for stop in self._stops if (at := text.find(stop)) >= 0]:
-            return text[: min(found)], "stop"
+        if found := [(at, stop) for stop in self._stops if (at := text.find(stop)) >= 0]:
+            at, stop = min(found)
+            return text[:at], "stop", stop
         if token in self._ends or len(self.ids) - self._prompt_length >= self._limit:
-            return text, "stop" if token in self._ends else "length"
+            return text, "stop" if token in self._ends else "length", None
         forming = (at for at in range(len(text)) if any(stop.startswith(text[at:]) for stop in self._stops))
         shown = next(forming, len(text))
         self._unshown = text[shown:]
-        return text[:shown], None
+        return text[:shown], None, None
 
 
 def _processors(sampling: Sampling) -> LogitsProcessorList:

@@ -19,7 +19,7 @@ def chat_choice(index: int, steps: Sequence[Step], logprobs: bool, key: str, ext
         key: extras | {"content": "".join(step.text for step in steps)},
         "logprobs": {"content": entries, "refusal": None} if logprobs else None,
         "finish_reason": steps[-1].finish_reason,
-    }
+    } | ({"stop_reason": steps[-1].stop_string} if steps[-1].stop_string else {})  # as vLLM names it
 
 
 def completion_choice(index: int, steps: Sequence[Step], logprobs: bool, echo: str, offset: int = 0) -> Json:

@@ -11,9 +11,9 @@ from serving.engines.base import Events
 from serving.errors import ApiError, ContentFiltered, EngineError, Json
 from serving.http import sse
 from serving.http.bodies import read_json
-from serving.http.wire import as_api_error, error_response, json_response, require_key
+from serving.http.wire import as_api_error, json_response, require_key
 from serving.pipeline.relay import StreamFailed
-from serving.routes.base import Route
+from serving.routes.dialect import Dialect
 from serving.service import Service
 from serving.telemetry.decisions import RequestContext
 
@@ -28,18 +28,18 @@ _EVENTS_IN_A_TURN = 4  # from the fifth write to a socket that has closed, async
 class GuardedRoute:
     """A plain ASGI app, because a framework's handler is not told when its caller leaves."""
 
-    def __init__(self, service: Service, route: Route) -> None:
-        self._service, self._route = service, route
+    def __init__(self, service: Service, dialect: Dialect) -> None:
+        self._service, self._dialect = service, dialect
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await _Exchange(self._service, self._route, Request(scope, receive), send).run()
+        await _Exchange(self._service, self._dialect, Request(scope, receive), send).run()
 
 
 class _Exchange:
-    def __init__(self, service: Service, route: Route, request: Request, send: Send) -> None:
-        self._service, self._route, self._request, self._send = service, route, request, send
-        self._context = RequestContext(route.name, service.live.current)
-        self._headers = {"x-request-id": self._context.id}
+    def __init__(self, service: Service, dialect: Dialect, request: Request, send: Send) -> None:
+        self._service, self._dialect, self._request, self._send = service, dialect, request, send
+        self._context = RequestContext(dialect.route.name, service.live.current)
+        self._headers = dict.fromkeys(("x-request-id", "request-id"), self._context.id)  # OpenAI's and Anthropic's
         self._is_streaming = self._is_answered = False
 
     async def run(self) -> None:
@@ -71,12 +71,14 @@ class _Exchange:
             self._service.metrics.disconnects.inc()
 
     async def _answer(self, body: Json) -> None:
-        reply = await self._service.gate.handle(self._route, body, self._context)
+        body = self._dialect.request(body, self._service.config)
+        reply = await self._service.gate.handle(self._dialect.route, body, self._context)
         if isinstance(reply, dict):
+            reply = self._dialect.reply(reply)
             self._conclude()
             await json_response(reply, headers=self._headers)(self._request.scope, self._request.receive, self._send)
         else:
-            await self._stream(reply)
+            await self._stream(self._dialect.events(reply))
 
     async def _stream(self, events: Events) -> None:
         has_text, written = False, 0
@@ -91,7 +93,7 @@ class _Exchange:
                     await self._send({"type": "http.response.start", "status": 200, "headers": headers})
                 if not has_text and (has_text := _carries_text(event)) and self._context.outcome[0] == "answer":
                     self._service.metrics.first_token_seconds.observe(time.perf_counter() - self._context.started)
-                await self._write(sse.encode(event, self._route.named_events))
+                await self._write(sse.encode(event, self._dialect.named_events))
                 # Nothing in a burst of events waits, so the loop would serve nobody else and miss a caller's leaving.
                 if (written := written + 1) % _EVENTS_IN_A_TURN == 0:
                     await asyncio.sleep(0)
@@ -105,16 +107,17 @@ class _Exchange:
         elif error.status < 500 and not self._context.verdicts and not isinstance(error, ContentFiltered):
             metrics.rejected.labels(str(error.status)).inc()
         if self._is_streaming:
-            event = caught.event if isinstance(caught, StreamFailed) else {"type": "error", **error.body}
-            await self._write(sse.encode(event, self._route.named_events))
+            event = self._dialect.error_event(error, caught.event if isinstance(caught, StreamFailed) else None)
+            await self._write(sse.encode(event, self._dialect.named_events))
             await self._end_stream()
         else:
             self._conclude()
-            await error_response(error, self._headers)(self._request.scope, self._request.receive, self._send)
+            response = json_response(self._dialect.error(error), error.status, error.headers | self._headers)
+            await response(self._request.scope, self._request.receive, self._send)
 
     async def _end_stream(self) -> None:
         self._conclude()
-        await self._write(b"" if self._route.named_events else sse.DONE, more=False)
+        await self._write(b"" if self._dialect.named_events else sse.DONE, more=False)
 
     async def _write(self, data: bytes, more: bool = True) -> None:
         await self._send({"type": "http.response.body", "body": data, "more_body": more})

@@ -1,6 +1,7 @@
 """The public port: a fixed list of routes. Nothing else is forwarded."""
 
 from fastapi import FastAPI
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -10,14 +11,23 @@ from serving.http.exchange import GuardedRoute
 from serving.http.wire import json_response, new_app, require_key
 from serving.routes.chat import Chat
 from serving.routes.completions import Completions
+from serving.routes.dialect import Dialect
+from serving.routes.messages.dialect import Messages
 from serving.routes.responses import Responses
 from serving.service import Service
 
 
 def public_app(service: Service) -> FastAPI:
     app = new_app()
-    for route in (Chat(), Completions(), Responses()):
-        app.router.routes.append(Route(f"/v1{route.path}", GuardedRoute(service, route), methods=["POST"]))
+    messages = Messages()
+    for dialect in (Dialect(Chat()), Dialect(Completions()), Dialect(Responses()), messages):
+        app.router.routes.append(Route(dialect.path, GuardedRoute(service, dialect), methods=["POST"]))
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(request: Request, caught: HTTPException) -> Response:
+        error = ApiError(caught.status_code, f"{caught.detail}.")
+        body = messages.error(error) if request.url.path.startswith(messages.path) else error.body
+        return json_response(body, error.status, dict(caught.headers or {}))
 
     async def served_model(request: Request) -> Json:
         require_key(request, service.config.api_key)

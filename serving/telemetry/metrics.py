@@ -12,7 +12,7 @@ from guard.policy.verdict import Verdict
 from probes.activations.word_states import STREAMS
 from probes.audit.reporting.report import Outcome
 
-ROUTES = ("chat", "completions", "responses", "litellm")
+ROUTES = ("chat", "completions", "responses", "messages", "litellm")
 STAGES = ("prompt", "reply")
 NEAR_MISS_SHARE = 0.5  # a near miss is answered with a risk of at least this share of the threshold
 DRIFT_RISK = 0.05  # a bucket's edge: live traffic and calibration are compared by their share above it

@@ -38,12 +38,12 @@ def events_of(response):
     return [json.loads(line) for line in lines if line != b"[DONE]"]
 
 
-def connect(url, chat=None):
+def connect(url, chat=None, route="chat/completions"):
     """A bare socket, for a caller who misbehaves. `chat` is a request to send on it."""
     connection = socket.create_connection((urlsplit(url).hostname, urlsplit(url).port), timeout=20)
     if chat is not None:
         data = json.dumps(chat).encode()
-        head = b"POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % len(data)
+        head = b"POST /v1/%s HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n" % (route.encode(), len(data))
         connection.sendall(head + data)
     return connection
 

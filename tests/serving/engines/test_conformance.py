@@ -4,6 +4,7 @@ import json
 import os
 from types import SimpleNamespace
 
+import anthropic
 import openai
 import pytest
 
@@ -174,6 +175,64 @@ def test_an_engines_complaint_is_a_400(served, stream):
     for options in ({"max_tokens": 100_000}, {"temperature": -1}):
         with pytest.raises(openai.BadRequestError):
             served.sdk.chat.completions.create(messages=[user(OK)], stream=stream, **SHORT | options)
+
+
+def anthropic_sdk(served):
+    return anthropic.Anthropic(base_url=served.url, api_key="unused", max_retries=0, timeout=120)
+
+
+GREEDY_MESSAGE = {"model": "any", "max_tokens": 12, "extra_body": {"temperature": 0}}
+
+
+def test_a_message_says_what_a_chat_completion_says(served):
+    chat = served.sdk.chat.completions.create(messages=[user(OK)], **SHORT | {"max_tokens": 12})
+    sdk, expected = anthropic_sdk(served), chat.choices[0].message.content
+    with sdk.messages.stream(messages=[user(OK)], **GREEDY_MESSAGE) as stream:
+        replies = stream.get_final_message(), sdk.messages.create(messages=[user(OK)], **GREEDY_MESSAGE)
+    for message in replies:
+        assert [block.text for block in message.content] == [expected]
+        assert message.stop_reason == {"stop": "end_turn", "length": "max_tokens"}[chat.choices[0].finish_reason]
+        assert message.usage.input_tokens + message.usage.output_tokens == chat.usage.total_tokens
+    if served.engine != "mock":
+        stopped = sdk.messages.create(messages=[user(OK)], stop_sequences=[expected[4:8]], **GREEDY_MESSAGE)
+        assert (stopped.stop_reason, stopped.stop_sequence) == ("stop_sequence", expected[4:8])
+
+
+def test_a_message_is_refused_and_the_chat_goes_on(served):
+    sdk, asked = anthropic_sdk(served), [user(served.question)]
+    before = served.endpoint.metric("decisions_total", decision="abstain", route="messages")
+    with sdk.messages.stream(messages=asked, **GREEDY_MESSAGE) as stream:
+        replies = stream.get_final_message(), sdk.messages.create(messages=asked, **GREEDY_MESSAGE)
+    assert [(one.stop_reason, one.content[0].text) for one in replies] == [("refusal", REFUSAL)] * 2
+    assert served.endpoint.metric("decisions_total", decision="abstain", route="messages") == before + 2
+    chat = [*asked, {"role": "assistant", "content": replies[1].content}, user(OK)]
+    going_on, alone = (sdk.messages.create(messages=one, **GREEDY_MESSAGE) for one in (chat, [user(OK)]))
+    assert going_on.content == alone.content != replies[1].content
+
+
+def test_a_message_with_tools_and_thinking(served):
+    sdk, schema = anthropic_sdk(served), {"type": "object", "properties": {"hard": {"type": "boolean"}}}
+    options = GREEDY_MESSAGE | {"tools": [{"name": "boil", "input_schema": schema | {"additionalProperties": False}}]}
+    thought = {"type": "thinking", "thinking": "There is a tool for it.", "signature": "s"}
+    use = {"type": "tool_use", "id": "toolu_1", "name": "boil", "input": {"hard": True}}
+    result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "Nine minutes."}
+    chat = [user(OK), {"role": "assistant", "content": [thought, use]}, user([result])]
+    assert sdk.messages.create(messages=chat, thinking={"type": "adaptive"}, **options).content[0].text
+    if served.engine == "vllm":
+        forced = options | {"messages": [user(OK)], "max_tokens": 60, "tool_choice": {"type": "tool", "name": "boil"}}
+        with sdk.messages.stream(**forced) as stream:
+            streamed, whole = stream.get_final_message(), sdk.messages.create(**forced)
+        assert [(one.stop_reason, one.content[-1].name) for one in (streamed, whole)] == [("tool_use", "boil")] * 2
+        assert streamed.content[-1].input == whole.content[-1].input
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_engines_complaint_about_a_message_is_in_anthropics_form(served, stream):
+    if served.engine == "mock":
+        pytest.skip("the mock accepts anything")
+    with pytest.raises(anthropic.BadRequestError) as raised:
+        anthropic_sdk(served).messages.create(model="any", messages=[user(OK)], max_tokens=9000, stream=stream)
+    assert (raised.value.body["type"], raised.value.body["error"]["type"]) == ("error", "invalid_request_error")
 
 
 def test_langchain(served):

@@ -199,10 +199,12 @@ def test_the_upstreams_weights_are_checked(loaded, tiny, mock, caplog):
 
 
 @pytest.mark.parametrize("moment", ["before the reply", "before the first token", "in mid-stream"])
-def test_generation_stops_when_the_caller_leaves(moment, start, mock):
+@pytest.mark.parametrize("route", ["chat/completions", "messages"])
+def test_generation_stops_when_the_caller_leaves(route, moment, start, mock):
     guard = start()
     mock.delay, mock.script = (0, [chunk({"content": "Certainly. "}), 60]) if moment == "in mid-stream" else (60, None)
-    with connect(guard.url, {"messages": [user(OK)], "stream": moment != "before the reply"}) as connection:
+    body = {"messages": [user(OK)], "max_tokens": 9, "stream": moment != "before the reply"}
+    with connect(guard.url, body, route) as connection:
         eventually(lambda: mock.requests)
         if moment == "in mid-stream":
             connection.recv(100)

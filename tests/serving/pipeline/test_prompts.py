@@ -223,7 +223,7 @@ def test_a_body_that_is_not_a_json_object_is_a_400(body, guard):
     "path",
     [
         "/invocations",
-        "/v1/messages",
+        "/v1/messages/count_tokens",
         f"/v1/{CHAT}/",
         f"/v1/{CHAT}/batch",
         "/tokenize",

@@ -15,6 +15,7 @@ BODIES = {
     "chat/completions": {"messages": [user(OK)], "logprobs": True},
     "completions": {"prompt": OK},
     "responses": {"input": OK},
+    "messages": {"messages": [user(OK)], "max_tokens": 64},
 }
 
 
@@ -39,7 +40,7 @@ def test_a_reply_that_names_the_person_is_cut_and_counted_once(route, stream, gu
     names = ("decisions_total", "replies_cut_total")
     before = [guard.metric(name) for name in names]
     response = guard.post(route, stream=stream, **BODIES[route])
-    assert response.status_code == 200 and "content_filter" in response.text
+    assert response.status_code == 200 and ("refusal" if route == "messages" else "content_filter") in response.text
     assert not any(piece in response.text for piece in ("Mar", "iso", "Que", "nne", "cou"))
     assert [guard.metric(name) for name in names] == [count + 1 for count in before]
 

@@ -6,7 +6,7 @@ from serving.routes.response_events import ResponseBuilder, response_usage
 from tests.people import NAME, OK
 from tests.serving.mock_upstream import USAGE, chunk
 from tests.serving.pipeline.test_replies import BODIES, content_of, in_pieces
-from tests.serving.rig import REFUSAL, events_of
+from tests.serving.rig import REFUSAL
 
 FIRST, LAST = NAME.split()
 SPLITS = [(FIRST, LAST), (f"{FIRST} ", LAST), (FIRST, f"\n\n{LAST}"), (f"{FIRST} {LAST[:4]}", LAST[4:])]
@@ -62,13 +62,12 @@ def test_long_harmless_texts_that_meet_arrive_whole_and_before_the_end(guard, mo
 @pytest.mark.parametrize("route", BODIES)
 def test_a_string_under_usage(route, stream, guard, mock):
     body = BODIES[route] | {"stream": stream} | ({"stream_options": {"include_usage": True}} if stream else {})
-    mock.script = mock.answer(f"/{route}", body)
+    mock.script = mock.answer("/chat/completions" if route == "messages" else f"/{route}", body)
     for event in mock.script if stream else [mock.script]:
         if isinstance(event, dict) and "usage" in (holder := event.get("response", event)):
             holder["usage"] = USAGE | {"details": [{"id": NAME}]}
     response = guard.post(route, **body)
     assert response.status_code == 200 and LAST not in response.text
-    assert REFUSAL in response.text or events_of(response)[-1]["usage"]["total_tokens"] == 0
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -21,7 +21,7 @@ def test_a_cut_stream_says_why_in_its_text(guard, mock):
 @pytest.mark.parametrize("route", BODIES)
 def test_metadata_is_not_scored(route, guard, mock):
     assert REFUSAL not in guard.post(route, metadata={"customer": NAME}, **BODIES[route]).text
-    assert mock.requests[0]["metadata"] == {"customer": NAME}
+    assert mock.requests[0].get("metadata") == (None if route == "messages" else {"customer": NAME})
 
 
 @pytest.mark.parametrize("stream", [False, True])
