@@ -5,14 +5,15 @@ import html
 import json
 import math
 import re
-import warnings
+from contextlib import suppress
 from typing import Any
+from warnings import catch_warnings
 
 from probes.datasets.header_names import spellings, words_in
 from probes.datasets.input_warnings import CONTROLS
 
 # What databases and people write for an empty cell. Null, Nan and Na are also names, so only these spellings count.
-EMPTY = frozenset(["", "-", "--", "–", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N"])
+EMPTY = frozenset(["", "-", "--", "–", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N", "0/0/00"])
 EMAIL = re.compile(r"[^\s@<>;,|\"()]++@[^\s@<>;,|\"()]++")
 # HTML tags and terminal codes, whose letters would otherwise become words of a name.
 _MARKUP = re.compile(
@@ -53,13 +54,11 @@ def literal(cell: str) -> Any:
     """A list or an object, as JSON or Python writes it into a cell. Anything else comes back as it is."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return cell
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            with warnings.catch_warnings(action="ignore"):  # about Python's escapes
-                # NumPy leaves the commas out, and Python would join the items.
-                return parse(cell if parse is json.loads else re.sub(r"""(?<=[^,:\[{\s]['"])\s+(?=['"])""", ",", cell))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), catch_warnings(action="ignore"):
+        # NumPy leaves the commas out, and Python would join the items. Through JSON, so that no set or bytes get in.
+        return json.loads(json.dumps(ast.literal_eval(re.sub(r"""(?<=[^,:\[{\s]['"])\s+(?=['"])""", ",", cell))))
     return cell
 
 

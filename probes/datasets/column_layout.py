@@ -6,7 +6,7 @@ from functools import partial
 
 from probes.datasets import cells
 from probes.datasets.column_roles import IDENTIFIERS, NAMES, header_key, option_for
-from probes.datasets.header_detection import TableRow
+from probes.datasets.formats.header_detection import TableRow
 from probes.datasets.header_names import is_bookkeeping, is_fact, known_role, likely_role, words_in
 from probes.datasets.input_warnings import InputWarnings, escape_controls
 from probes.datasets.nested_cells import nested_role
@@ -14,6 +14,7 @@ from probes.errors import UserError
 
 _TIMESTAMP = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T ,]+(?!00:00)\d\d?:\d\d.*")
 _TICKET_WORDS = frozenset(["ticket", "priority", "assignee", "requester", "queue", "agent", "sla"])
+_OWN_WORDS = frozenset(["you", "username", "login"])
 _SOURCE_OR_PROSE = re.compile(r"[a-z] [a-z]+ [a-z]|[a-z]\(|\w ?= ?\w")
 _WORDS_IN_FREE_TEXT = 8
 
@@ -68,21 +69,28 @@ class _Layout:
                 fits, role = True, "name" if not has_name and self._most(header, lambda cell: "<" in cell) else "email"
             else:
                 fits = not has_name and role not in known and self._most(header, _may_be_name)
+                if has_name and role == "name" and not self._is_dataset:
+                    self._require_same_person(header)
             if fits:
                 self.roles[header] = role
+
+    def _require_same_person(self, header: str) -> None:
+        """Beside `Contact` or `Billing name`, `Name` may be a company's or an order's."""
+        names = self._guessed("name")
+        if names and self._most(header, _is_full_name) and not self._is_same_person(header, names, share=0.5):
+            raise self._unclear(header, f"either `{names[0]}` or `{header}` may hold the person")
 
     def settle_subject(self, warnings: InputWarnings) -> None:
         """`subject` is the person in a data set, and a title in a help desk's export."""
         names = self._with(*NAMES[1:])
-        is_ticket = self._is_ticket
         for header in self._guessed("subject"):
-            if self._is_dataset and not names and not is_ticket:
+            if self._is_dataset and not names and not self._is_ticket:
                 continue
             is_title = (
                 known_role(header) is None
                 or self._most(header, cells.looks_like_title, 0.3)
-                or (bool(names) and (is_ticket or self._most(header, _is_wording)))
-                or (is_ticket and not self._most(header, cells.looks_like_name))
+                or (bool(names) and (self._is_ticket or self._most(header, _is_wording)))
+                or (self._is_ticket and not self._most(header, cells.looks_like_name))
             )
             if not self._cells[header] and names:
                 self.roles[header] = "ignore"
@@ -112,7 +120,7 @@ class _Layout:
                 # A short one would be found in every other text, and a ticket's is not the person's.
                 is_code = self._has_person and not self._is_ticket and self._most(header, lambda cell: len(cell) >= 6)
                 self.roles[header] = "code" if is_code else "ignore"
-            elif is_list and not self._has_person and not is_fact(header) and self._most(header, cells.EMAIL.fullmatch):
+            elif is_list and self._most(header, cells.EMAIL.fullmatch) and self._may_be_own(header):
                 self.roles[header] = "email"
             elif is_list and not is_fact(header) and self._most(header, _is_free_text):
                 self.roles[header] = "notes"
@@ -136,6 +144,12 @@ class _Layout:
                 raise self._unclear(header, f"`{header}` looks like people's names, and would not be guarded as such")
         if halves := self._with(*NAMES):
             warnings.note(f"only part of the name was found, in `{halves[0]}`", self._rows[0].place)
+        elif named := [one for one in self._guessed("fact") + self._guessed("ignore") if self._is_headed_name(one)]:
+            option = option_for("name", named[0])
+            warnings.note(f"nobody's name was read. If `{named[0]}` holds it, give {option}", self._rows[0].place)
+
+    def _is_headed_name(self, header: str) -> bool:
+        return not {"name", "owner"}.isdisjoint(words_in(header)) and self._most(header, _is_full_name)
 
     @property
     def _has_dialogue(self) -> bool:
@@ -162,6 +176,10 @@ class _Layout:
     def _most(self, header: str, test: Callable[[str], object], share: float = 0.5) -> bool:
         return sum(bool(test(cell)) for cell in self._cells[header]) > share * len(self._cells[header])
 
+    def _may_be_own(self, header: str) -> bool:
+        """Beside a person, an unknown column of addresses may be a lawyer's or a manager's."""
+        return bool(_OWN_WORDS.intersection(words_in(header))) or not (self._has_person or is_fact(header))
+
     def _counts_rows(self, header: str) -> bool:
         numbers = self._cells[header]
         counted = ([str(start + number) for number in range(len(self._rows))] for start in (0, 1))
@@ -176,9 +194,7 @@ class _Layout:
 
     def _likeliest(self) -> str:
         candidates = [header for header in self._headers if self.roles.get(header, "fact") == "fact"] or self._headers
-        return max(
-            candidates, key=lambda one: (not is_fact(one), self._most(one, lambda cell: cells.looks_like_name(cell, 2)))
-        )
+        return max(candidates, key=lambda one: (not is_fact(one), self._most(one, _is_full_name)))
 
     def _unclear(self, likeliest: str, cause: str = "it is unclear which column holds the person") -> UserError:
         listed = ", ".join(header[:60] for header in self._headers[:40])
@@ -204,6 +220,10 @@ def _is_key(cell: str) -> bool:
 
 def _is_wording(cell: str) -> bool:
     return " " in cell and not cell.islower() and not cells.looks_like_name(cell)
+
+
+def _is_full_name(cell: str) -> bool:
+    return cells.looks_like_name(cell, 2)
 
 
 def _may_be_name(cell: str) -> bool:

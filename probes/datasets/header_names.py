@@ -9,6 +9,7 @@ from anyascii import anyascii
 
 _SPELLINGS = tomllib.loads(files(__package__).joinpath("header_names.toml").read_text(encoding="utf-8"))
 _LONGEST_HEADER = 100
+_WORDS_IN_A_TERM = 6  # more are a form's question
 
 
 def words_in(text: str) -> list[str]:
@@ -86,6 +87,8 @@ def is_bookkeeping(header: str) -> bool:
     words = [word for word in words_in(header[:_LONGEST_HEADER]) if word.isalpha()]
     if not words or "".join(words).removesuffix("s") in _BOOKKEEPING or "".join(words) in _BOOKKEEPING:
         return True
+    if len(words) > _WORDS_IN_A_TERM:
+        return False
     if words[0] in _BOOKKEEPING_FIRST or not _BOOKKEEPING_WORDS.isdisjoint(words):
         # A form's question, such as "Do you have an illness?", is about the person.
         return not header.rstrip().endswith("?") and words[:2] != ["do", "you"]

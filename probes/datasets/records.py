@@ -13,12 +13,12 @@ from probes import progress
 from probes.datasets.column_layout import column_roles
 from probes.datasets.column_roles import PROSE, ROLES, checked_role, header_key
 from probes.datasets.files import read_bytes, require_within_limit
-from probes.datasets.header_detection import IsColumn, TableRow
+from probes.datasets.formats.header_detection import IsColumn, TableRow
+from probes.datasets.formats.tables import hub_rows, parse_rows
 from probes.datasets.header_names import known_role
 from probes.datasets.input_warnings import InputWarnings, escape_controls
 from probes.datasets.nested_cells import flattened, is_nested
 from probes.datasets.row_parsing import record_fields
-from probes.datasets.tables import hub_rows, parse_rows
 from probes.errors import UserError
 
 Message = dict[str, Any]
@@ -164,7 +164,7 @@ def _with_roles(
         for headers in sorted(alike.keys() - layouts.keys(), key=lambda headers: (-len(headers), headers)):
             # An object that leaves keys out is read like its fuller neighbours.
             fuller = (layouts[other] for other in alike if other in layouts and set(headers) <= set(other))
-            layouts[headers] = next(fuller, None) or column_roles(alike[headers], chosen, warnings)
+            layouts[headers] = next(fuller, {}) or column_roles(alike[headers], chosen, warnings)
         yield from ((row, layouts[tuple(row.values)]) for row in batch)
 
 

@@ -187,6 +187,9 @@ def test_subject_is_a_title_or_the_person(content, subject, aliases):
         f"Wer,Email\n{NAME},{EMAIL}",
         f"Wer,Notes\n{NAME},Kept bees.",
         f"Subject,Name\nLate Parcel,{NAME}",
+        f"Name,Contact\nAcme Ltd,{NAME}",
+        f"Name,Billing Name\n#1001,{NAME}",
+        f"Email,Enter the name of the person whose data should be deleted\n{EMAIL},{NAME}",
         f"Name,Wer\nDelete my data,{NAME}",
     ],
 )
@@ -226,6 +229,8 @@ def test_a_workbook_with_unknown_headers_takes_the_option():
         ("name\nAnn Lee", ["name=Kunde"], "no column 'Kunde', which --column names. It has: name"),
         ("Name,Contact Name\nAcme,Ann Lee", [], "`Name` and `Contact Name`. Choose one, as in --column name=Name"),
         (f"Ann Lee,{EMAIL}\nBo Kim,bo@example.org", [], "no header"),
+        ("BEGIN:VCARD\nFN:Ann Lee\nEND:VCARD", [], "Export the contacts as CSV"),
+        ("messages\n\"[{'role': 'user', 'content': {1}}]\"", [], "`messages` is not valid JSON"),
         ("name\nUnknown\nTotal: 1", [], "every row is blank, a placeholder or a total"),
         ("name,needs_second_identifier\nAnn Lee,maybe", [], "must be yes or no"),
     ],
@@ -248,6 +253,12 @@ def test_rows_that_are_nobody_are_left_out_with_a_warning(row):
 def test_a_placeholder_costs_no_address_and_is_no_entry_of_a_list():
     assert read(f"name,email\nUnknown,{EMAIL}") == [Record(emails=(EMAIL,))]
     assert read(f"{NAME}\nUnknown\nTotal: 2") == [Record(text=NAME)]
+
+
+def test_names_that_were_taken_for_facts_get_a_warning():
+    warnings = []
+    assert read(f"Account Name,Login\n{NAME},{EMAIL}", warnings=warnings)[0].emails == (EMAIL,)
+    assert "nobody's name was read" in warnings[0] and "--column 'name=Account Name'" in warnings[0]
 
 
 def test_repeated_headers():

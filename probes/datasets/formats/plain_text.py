@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 from probes.datasets import cells
-from probes.datasets.header_detection import WORDS_IN_A_LABEL, TableRow
+from probes.datasets.formats.header_detection import WORDS_IN_A_LABEL, TableRow
 from probes.datasets.input_warnings import InputWarnings
 
 _EMAIL = cells.EMAIL.pattern

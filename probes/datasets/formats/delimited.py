@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from probes.datasets import header_detection
-from probes.datasets.header_detection import HEADER_SEARCH_ROWS, WORDS_IN_A_LABEL, IsColumn, Line, TableRow
+from probes.datasets.formats import header_detection
+from probes.datasets.formats.header_detection import HEADER_SEARCH_ROWS, WORDS_IN_A_LABEL, IsColumn, Line, TableRow
 from probes.datasets.header_names import may_name_people
 from probes.datasets.input_warnings import InputWarnings
 from probes.errors import UserError

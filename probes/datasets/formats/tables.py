@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from probes.datasets.delimited import delimited_rows
 from probes.datasets.files import decode, require_within_limit
-from probes.datasets.header_detection import IsColumn, TableRow
+from probes.datasets.formats.delimited import delimited_rows
+from probes.datasets.formats.header_detection import IsColumn, TableRow
+from probes.datasets.formats.plain_text import address_rows, prose_rows
 from probes.datasets.header_names import known_role, may_name_people
 from probes.datasets.input_warnings import InputWarnings, escape_controls
 from probes.datasets.nested_cells import flattened
-from probes.datasets.plain_text import address_rows, prose_rows
 from probes.errors import UserError, first_line
 
 # Markdown fences, comment lines above JSON, and terminal colours. Their line breaks stay, so that line numbers hold.
@@ -25,11 +25,13 @@ def parse_rows(data: bytes, source: object, is_column: IsColumn, warnings: Input
     if data.startswith(b"PAR1"):
         return _parquet_rows(data, source)
     if data.startswith(b"PK\x03\x04"):
-        from probes.datasets.workbooks import workbook_rows
+        from probes.datasets.formats.workbooks import workbook_rows
 
         return workbook_rows(data, source, is_column, warnings)
     if _MARKUP.match(data):
         raise UserError(f"{source} is PDF, RTF, HTML or XML, which is not read. Save it as CSV, .xlsx or plain text.")
+    if re.match(rb"(?i)(?:\xef\xbb\xbf)?\s*BEGIN:VCARD", data):
+        raise UserError(f"{source} is a vCard file, which is not read. Export the contacts as CSV.")
     text = _WRAPPING.sub(lambda found: "\n" * found[0].count("\n"), decode(data, source, warnings))
     if re.match(r'\s*(\{\s*["}\']|\[\s*[\[{"\]])', text):
         return _json_rows(text, source, is_column)

@@ -10,7 +10,7 @@ from warnings import catch_warnings
 import openpyxl
 
 from probes.datasets.files import require_within_limit
-from probes.datasets.header_detection import (
+from probes.datasets.formats.header_detection import (
     HEADER_SEARCH_ROWS,
     IsColumn,
     Line,

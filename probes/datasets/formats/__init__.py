@@ -1,0 +1,1 @@
+"""File formats, each turned into rows."""
