@@ -1,5 +1,6 @@
 # docker compose -f deploy/compose.yaml up                    the demo model, on the CPU
 # docker compose -f deploy/compose.yaml --profile vllm up     your model and bundle, on a GPU
+# With REGISTER_PASSWORD set, and --profile postgres beside --profile embedded or vllm, the register is in PostgreSQL.
 # docs/deployment.md lists the variables.
 name: unlearn-guard
 
@@ -23,6 +24,8 @@ x-guard: &guard
   volumes:
     - ${DATA:-./data}:/data
     - home:/home/guard
+  depends_on:
+    postgres: {condition: service_healthy, required: false}
 
 # A name without a value is passed on from the shell, and only where it is set there.
 x-guard-environment: &guard-environment
@@ -33,6 +36,10 @@ x-guard-environment: &guard-environment
   UNLEARN_GUARD_DECISION_LOG:
   UNLEARN_GUARD_MODEL:
   HF_TOKEN:
+  # Empty without the password, and then the register is a file beside the bundle.
+  UNLEARN_GUARD_REGISTER: ${REGISTER_PASSWORD:+postgresql://guard@postgres/guard}
+  UNLEARN_GUARD_REGISTER_KEY_FILE: ${REGISTER_PASSWORD:+/data/register.key}
+  PGPASSWORD: ${REGISTER_PASSWORD:-}
 
 services:
   guard:
@@ -41,6 +48,7 @@ services:
     environment:
       <<: *guard-environment
       UNLEARN_GUARD_BUNDLE: ${UNLEARN_GUARD_BUNDLE:-demo}
+    networks: [default, register]
 
   guard-vllm:
     <<: *guard
@@ -53,6 +61,23 @@ services:
       default:
         aliases: [guard]
       model:
+      register:
+
+  # It holds only ciphertext of names and records, and never sees the key.
+  postgres:
+    image: postgres:17
+    profiles: [postgres]
+    environment:
+      POSTGRES_USER: guard
+      POSTGRES_PASSWORD: ${REGISTER_PASSWORD:-} # it does not start without one
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=guard]
+      interval: 2s
+      retries: 30
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    networks: [register]
+    restart: unless-stopped
 
   # It answers whoever reaches it, so it has no published port and shares a network with the guard alone.
   vllm:
@@ -107,8 +132,11 @@ services:
 networks:
   model:
     internal: true
+  register:
+    internal: true
 
 volumes:
   home:
+  postgres:
   prometheus:
   grafana:

@@ -87,6 +87,16 @@ def test_options_become_variables_that_serve_reads(serve_variables):
     assert found["UNLEARN_GUARD_API_KEY"] == {"secretKeyRef": secret}
 
 
+def test_the_registers_url_and_key_come_from_its_secret(serve_variables):
+    objects = render(register={"existingSecret": "erasure"})
+    found, spec = environment(objects), pod(objects, "guard")["spec"]
+    assert set(found) - serve_variables == {"OMP_NUM_THREADS"}
+    assert found["UNLEARN_GUARD_REGISTER"] == {"secretKeyRef": {"name": "erasure", "key": "url"}}
+    [volume] = [one for one in spec["volumes"] if one.get("secret", {}).get("secretName") == "erasure"]
+    [mount] = [one for one in spec["containers"][0]["volumeMounts"] if one["name"] == volume["name"]]
+    assert found["UNLEARN_GUARD_REGISTER_KEY_FILE"] == f"{mount['mountPath']}/{volume['secret']['items'][0]['path']}"
+
+
 def test_a_pod_has_time_to_drain(default):
     spec = pod(default, "guard")["spec"]
     pause = int(spec["containers"][0]["lifecycle"]["preStop"]["exec"]["command"][-1])
@@ -119,6 +129,7 @@ def test_any_release_has_a_job_name_that_the_down_alert_matches(release):
         ({"guard": {"options": {"admin-key": "secret"}}}, "guard.secretOptions"),
         ({"guard": {"options": {"port": 1}}}, "sets the option port"),
         ({"guard": {"options": {"upstream": "http://model/v1"}}}, "vllm.enabled=false"),
+        ({"guard": {"options": {"register": "postgresql://u:p@db/d"}}}, "register.existingSecret"),
         ({"data": {"existingClaim": ""}}, "data.existingClaim"),
         ({"networkPolicy": {"enable": False}}, "enable"),
     ],

@@ -34,10 +34,21 @@ def test_only_the_guard_reaches_vllm():
     assert neighbours == {"guard-vllm", "vllm"} and "ports" not in found["vllm"]
 
 
+@pytest.mark.parametrize(("profile", "guard"), [("embedded", "guard"), ("vllm", "guard-vllm")])
+def test_only_the_guard_reaches_postgresql_and_only_the_guard_has_the_key(profile, guard):
+    assert services("--profile", profile)[guard]["environment"]["UNLEARN_GUARD_REGISTER"] == ""
+    found = services("--profile", profile, "--profile", "postgres", REGISTER_PASSWORD="p@ss/word")
+    database, variables = found["postgres"], found[guard]["environment"]
+    assert variables["UNLEARN_GUARD_REGISTER"] == "postgresql://guard@postgres/guard"
+    assert variables["PGPASSWORD"] == database["environment"]["POSTGRES_PASSWORD"] == "p@ss/word"
+    assert {name for name, service in found.items() if "register" in service["networks"]} == {guard, "postgres"}
+    assert "ports" not in database and [one["type"] for one in database["volumes"]] == ["volume"]
+
+
 @PROFILES
 def test_the_guard_is_configured_and_scraped(options, guard, serve_variables):
     service = services(*options, UNLEARN_GUARD_SHADOW="true")[guard]
-    assert set(service["environment"]) - serve_variables == {"HF_TOKEN"}
+    assert set(service["environment"]) - serve_variables == {"HF_TOKEN", "PGPASSWORD"}
     assert service["environment"]["UNLEARN_GUARD_SHADOW"] == "true"
     [target] = read_yaml(DEPLOY / "prometheus/prometheus.yaml")["scrape_configs"][0]["static_configs"][0]["targets"]
     assert target in [f"{name}:9000" for name in [guard, *(service["networks"]["default"] or {}).get("aliases", [])]]

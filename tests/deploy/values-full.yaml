@@ -2,6 +2,7 @@
 image: {tag: "1.0"}
 imagePullSecrets: [{name: registry}]
 data: {readOnly: false}
+register: {existingSecret: guard-register}
 guard:
   options: {shadow: true, max-body-bytes: 16777216}
   secretOptions:

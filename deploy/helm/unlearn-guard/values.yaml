@@ -10,6 +10,12 @@ data:
   existingClaim: unlearn-guard-data # mounted at /data; empty is none
   readOnly: true # false lets the admin port write a threshold, which every replica then follows
 
+# The register of erasure requests, in a PostgreSQL database that you provide.
+register:
+  # A Secret with `url` (postgresql://USER:PASSWORD@HOST/DATABASE) and `key` (from `openssl rand -hex 32`).
+  # Without one, the register is a file beside the bundle, which only pods on one node may write.
+  existingSecret: ""
+
 guard:
   bundle: /data/guard.bundle
   replicas: 2 # without autoscaling

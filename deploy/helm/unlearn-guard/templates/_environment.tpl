@@ -18,6 +18,16 @@ UNLEARN_GUARD_{{ . | upper | replace "-" "_" }}
 {{- end }}
 - {name: UNLEARN_GUARD_UPSTREAM, value: "http://{{ include "guard.name" . }}-vllm:8000/v1"}
 {{- end }}
+{{- with .Values.register.existingSecret }}
+- name: UNLEARN_GUARD_REGISTER
+  valueFrom:
+    secretKeyRef: {name: {{ quote . }}, key: url}
+- {name: UNLEARN_GUARD_REGISTER_KEY_FILE, value: /register/key}
+{{- end }}
+{{- $register := .Values.guard.options.register | default "" | toString }}
+{{- if or (contains "://" $register) (and $register .Values.register.existingSecret) }}
+{{- fail "Put the register's URL in a Secret, and name it in register.existingSecret alone." }}
+{{- end }}
 {{- range $option, $value := .Values.guard.options }}
 {{- if hasSuffix "-key" $option }}
 {{- fail (printf "Put %s in a Secret, and name it in guard.secretOptions." $option) }}

@@ -71,9 +71,16 @@ spec:
             {{- if .Values.data.existingClaim }}
             - {name: data, mountPath: /data, readOnly: {{ .Values.data.readOnly }}}
             {{- end }}
+            {{- if .Values.register.existingSecret }}
+            - {name: register-key, mountPath: /register, readOnly: true}
+            {{- end }}
       volumes:
         - {name: home, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        {{- with .Values.register.existingSecret }}
+        - name: register-key
+          secret: {secretName: {{ quote . }}, items: [{key: key, path: key}]}
+        {{- end }}
         {{- with .Values.data.existingClaim }}
         - name: data
           persistentVolumeClaim: {claimName: {{ quote . }}, readOnly: {{ $.Values.data.readOnly }}}
