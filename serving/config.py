@@ -43,6 +43,7 @@ class Config(BaseSettings):
     )
     decision_log: Path | None = _option(None, "Append decisions, without text, to this file.")
     watch_seconds: float = _option(5.0, "How often to look for a changed bundle; 0 is never.", ge=0)
+    max_register_lag: float = _option(300.0, "Seconds without reading the register; past it, 503.", ge=1)
 
     max_body_bytes: int = _option(8 << 20, "Past it, 413.", ge=1)
     max_json_values: int = _option(1_000_000, "Past it, 413.", ge=1)

@@ -63,7 +63,7 @@ class Server:
 
     async def serve(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None = None) -> None:
         service = self._service
-        self._starting = self._in_background(service.engine.start(service.live.current.bundle))
+        self._starting = self._in_background(self._start())
         try:
             await asyncio.wait([self._starting])
             if not self._starting.cancelled():
@@ -72,6 +72,7 @@ class Server:
         finally:
             for task in self._tasks:
                 task.cancel()
+            await service.register.close()
             await service.engine.close()
             service.scorer.close()
 
@@ -80,12 +81,18 @@ class Server:
         for listener in self._listeners:
             listener.force_exit, listener.should_exit = listener.should_exit, True
 
+    async def _start(self) -> None:
+        await self._service.engine.start(self._service.live.current.bundle)
+        await self._service.register.start()
+
     async def _listen(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None) -> None:
         config, sockets = self._service.config, (self._ports.public, self._ports.admin)
         for bound in sockets:
             bound.listen()
         log.info("Serving on %s/v1. Metrics and the console are on %s.", *map(url_of, sockets))
         self._in_background(self._keep_readiness_fresh())
+        for work in (*self._service.register.background_work(), self._service.live.rebuild_after_restores()):
+            self._in_background(work)
         if config.watch_seconds:
             self._in_background(self._service.live.watch(config.watch_seconds))
         if config.shadow:

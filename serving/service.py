@@ -7,6 +7,7 @@ from functools import partial
 
 from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import Bundle
+from guard.subjects.register.location import RegisterLocation
 from probes.models.options import ModelOptions
 from serving.config import Config
 from serving.engines.base import Engine
@@ -15,30 +16,46 @@ from serving.memory import return_freed_memory
 from serving.pipeline.bundle_reloader import BundleReloader
 from serving.pipeline.gate import Gate
 from serving.pipeline.scorer import Scorer
+from serving.register.live_register import LiveRegister
 from serving.telemetry.decisions import Decisions
 from serving.telemetry.metrics import Metrics
 
 
 class Service:
     def __init__(
-        self, loaded: LoadedBundle, engine: Engine, config: Config, options: ModelOptions, model: str | None = None
+        self,
+        loaded: LoadedBundle,
+        engine: Engine,
+        config: Config,
+        options: ModelOptions,
+        model: str | None = None,
+        register: RegisterLocation | None = None,
     ) -> None:
         self.config, self.engine, self.metrics = config, engine, Metrics()
         self.scorer = Scorer(config, self.metrics)
-        self.live = BundleReloader(loaded, engine, self.metrics, partial(_load, options, model))
-        self.decisions = Decisions(config, self.metrics)
+        self.register = LiveRegister(register or RegisterLocation.of(loaded.bundle.folder), loaded, self.metrics)
+        self.live = BundleReloader(self.register, engine, self.metrics, partial(_load, options, model))
+        self.decisions = Decisions(config, self.metrics, self.register.reporter.add_decision)
         self.gate = Gate(config, self.scorer, engine, self.metrics)
-        self._in_flight = 0
+        self._in_flight, self.is_engine_ready = 0, True
         self.metrics.shadow.set(config.shadow)
         self.metrics.in_flight.set_function(lambda: self._in_flight)
 
+    @property
+    def is_too_far_behind(self) -> bool:
+        """Someone may have been added whom this replica would answer about. Shadow mode refuses nothing anyway."""
+        return self.register.replica.lag > self.config.max_register_lag and not self.config.shadow
+
     async def is_ready(self) -> bool:
-        is_ready = await self.engine.is_ready()
+        self.is_engine_ready = await self.engine.is_ready()
+        is_ready = self.is_engine_ready and not self.is_too_far_behind
         self.metrics.ready.set(is_ready)
         return is_ready
 
     @contextmanager
     def admitted(self) -> Iterator[None]:
+        if self.is_too_far_behind:
+            raise ApiError(503, "The guard cannot read its register. Try again.", code="register_unavailable")
         if self._in_flight >= self.config.max_in_flight:
             raise ApiError(
                 429, "The guard is handling as many requests as it may. Try again.", code="rate_limit_exceeded"

@@ -41,6 +41,14 @@ class Postgres:
         self._run("pg_ctl", "stop", "--mode", "immediate")
 
     @contextlib.contextmanager
+    def crashed(self):
+        self.crash()
+        try:
+            yield
+        finally:
+            self.start()
+
+    @contextlib.contextmanager
     def frozen(self):
         """Its connections stay open and nothing answers, as behind a broken network."""
         with psycopg.connect(self.url("postgres")) as connection:

@@ -1,5 +1,6 @@
 """The admin port: metrics for anyone who can reach it, and everything else for the holder of the admin key."""
 
+import asyncio
 import errno
 from dataclasses import asdict
 
@@ -13,6 +14,7 @@ from guard.policy.verdict import ScoringError
 from probes.errors import UserError
 from serving.admin import console, litellm
 from serving.admin.bodies import ScoreBody, ThresholdBody, described, read_body
+from serving.admin.requests import request_routes
 from serving.errors import ApiError
 from serving.http.wire import json_response, new_app, require_key
 from serving.service import Service
@@ -25,7 +27,10 @@ def admin_app(service: Service) -> FastAPI:
     async def require_admin(request: Request) -> None:
         if config.admin_key is None:
             raise ApiError(403, "The admin routes are off. Start the server with --admin-key.")
-        require_key(request, config.admin_key)
+        try:
+            require_key(request, config.admin_key)
+        except ApiError as error:
+            raise ApiError(401, "The admin key is missing or wrong.", code=error.code) from None
 
     app, keyed = new_app(), APIRouter(dependencies=[Depends(require_admin)])
 
@@ -65,7 +70,9 @@ def admin_app(service: Service) -> FastAPI:
                 if body.words:
                     texts = [text for text in conversation.texts if text.kind == "prompt"]
                     pairs = zip(texts, await service.scorer.read(loaded, conversation, texts), strict=True)
-                    verdict["words"] = [console.heat_map(text.content, own) for text, own in pairs]
+                    verdict["words"] = [
+                        await asyncio.to_thread(console.heat_map, text.content, own) for text, own in pairs
+                    ]
         except ScoringError as error:
             service.metrics.scorer_errors.inc()
             raise ApiError(503, str(error), code="could_not_score") from None
@@ -102,5 +109,6 @@ def admin_app(service: Service) -> FastAPI:
     async def litellm_guardrail(request: Request) -> Response:
         return json_response(await litellm.answer(service, request))
 
+    keyed.include_router(request_routes(service))
     app.include_router(keyed)
     return app

@@ -101,6 +101,7 @@ class _Exchange:
 
     async def _fail(self, caught: Exception) -> None:
         error = as_api_error(caught.error if isinstance(caught, StreamFailed) else caught)
+        self._context.error_status = None if isinstance(error, ContentFiltered) else error.status
         metrics = self._service.metrics
         if isinstance(error, EngineError):
             metrics.upstream_errors.labels(error.kind).inc()

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from uuid import uuid4
 
 from guard.bundle.attached_audit import AttachedAudit
 from guard.bundle.loaded import LoadedBundle
@@ -11,6 +12,7 @@ from guard.bundle.store import Bundle
 from guard.calibration.scores import Calibration
 from probes.errors import UserError
 from serving.engines.base import Engine
+from serving.register.live_register import LiveRegister
 from serving.telemetry.decisions import log
 from serving.telemetry.metrics import Metrics
 from serving.worker import on_new_thread
@@ -18,12 +20,18 @@ from serving.worker import on_new_thread
 
 class BundleReloader:
     def __init__(
-        self, loaded: LoadedBundle, engine: Engine, metrics: Metrics, load: Callable[[Bundle], LoadedBundle]
+        self, register: LiveRegister, engine: Engine, metrics: Metrics, load: Callable[[Bundle], LoadedBundle]
     ) -> None:
-        self._engine, self._metrics, self._load = engine, metrics, load
+        self._register, self._engine, self._metrics, self._load = register, engine, metrics, load
         self._changing = asyncio.Lock()
-        self._use(loaded, Calibration.stored_in(loaded.bundle))
-        metrics.describe_audit(AttachedAudit.stored_in(loaded.bundle))
+        self.problem: str | None = None  # why the bundle on disk is not the one in use
+        self._describe(Calibration.stored_in(self.current.bundle))
+        metrics.describe_audit(AttachedAudit.stored_in(self.current.bundle))
+
+    @property
+    def current(self) -> LoadedBundle:
+        """With the register's requests in it."""
+        return self._register.served.loaded
 
     async def reload(self) -> None:
         """Raises `UserError` for a bad bundle, and the old one goes on serving."""
@@ -33,7 +41,9 @@ class BundleReloader:
             except Exception as error:
                 self._metrics.reloads.labels("failed").inc()
                 log.error("The bundle was not reloaded, and the old one is still in use. %s", error)
+                self.problem = str(error)
                 raise UserError(str(error)) from None
+            self.problem = None
 
     async def reload_quietly(self) -> bool:
         try:
@@ -45,7 +55,8 @@ class BundleReloader:
     async def set_threshold(self, threshold: float) -> None:
         async with self._changing:
             bundle = await asyncio.to_thread(self.current.bundle.with_threshold, threshold)
-            self._use(replace(self.current, bundle=bundle), self.calibration)
+            self._register.served.loaded = replace(self.current, bundle=bundle)
+            self._describe(self.calibration)
             log.info("The threshold is now %s.", threshold)
 
     async def watch(self, seconds: float) -> None:
@@ -55,22 +66,37 @@ class BundleReloader:
             await asyncio.sleep(seconds)
             identity = await asyncio.to_thread(self._identity_on_disk)
             if identity == self.current.bundle.identity:
+                if failed:  # the good one is back
+                    failed = self.problem = None
                 continue
             # The same bad bundle is tried again only now and then: its files may still be on their way.
             if identity != failed or (retry_in := retry_in - 1) <= 0:
                 failed, retry_in = None if await self.reload_quietly() else identity, 12
 
+    async def rebuild_after_restores(self) -> None:
+        """From the bundle's own detectors, since a request that is now gone may have replaced a subject of theirs."""
+        while await self._register.replica.restored.wait():
+            self._register.replica.restored.clear()
+            async with self._changing:
+                own = replace(self.current, detectors=self._register.served.own_detectors, snapshot=uuid4().hex)
+                try:
+                    async with self._register.switching_to(own):
+                        log.info("The restored register is in force.")
+                except (UserError, OSError) as error:
+                    log.error("Requests that the restored register lacks stay in force until a restart. %s", error)
+
     async def _reload(self) -> None:
         bundle = await asyncio.to_thread(Bundle.open, self.current.bundle.folder)
-        if bundle.contents_hash == self.current.decoders_fingerprint:
-            await asyncio.to_thread(bundle.verify)
-            loaded = replace(self.current, bundle=bundle)
-        else:
-            loaded = await on_new_thread(partial(self._load, bundle))
         calibration = await asyncio.to_thread(Calibration.stored_in, bundle)
         audit = await asyncio.to_thread(AttachedAudit.stored_in, bundle)
-        await self._engine.accept(bundle)
-        self._use(loaded, calibration)
+        if bundle.contents_hash == self.current.decoders_fingerprint:
+            await asyncio.to_thread(bundle.verify)
+            await self._engine.accept(bundle)
+            self._register.served.loaded = replace(self.current, bundle=bundle)
+        else:
+            async with self._register.switching_to(await on_new_thread(partial(self._load, bundle))):
+                await self._engine.accept(bundle)
+        self._describe(calibration)
         self._metrics.describe_audit(audit)
         self._metrics.reloads.labels("ok").inc()
         log.info("Bundle %s is now in use.", bundle.identity[:12])
@@ -81,6 +107,6 @@ class BundleReloader:
         except (UserError, OSError):
             return "unreadable"
 
-    def _use(self, loaded: LoadedBundle, calibration: Calibration) -> None:
-        self.current, self.calibration = loaded, calibration
-        self._metrics.describe(loaded.bundle, calibration.short)
+    def _describe(self, calibration: Calibration) -> None:
+        self.calibration = calibration
+        self._metrics.describe(self.current.bundle, calibration.short)

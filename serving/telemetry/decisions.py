@@ -6,7 +6,7 @@ import os
 import secrets
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,7 +19,7 @@ from serving.errors import Json
 from serving.telemetry.metrics import Metrics
 
 RECENT_DECISIONS = 5000
-_LOGGED_HITS = 20
+_LOGGED_HITS, _MOST_LOGGED_HITS = 20, 100
 
 log = logging.getLogger("unlearn_guard")
 Stage = Literal["prompt", "reply"]
@@ -36,6 +36,7 @@ class RequestContext:
     verdicts: dict[Stage, Verdict] = field(default_factory=dict)
     redacted: Sequence[Hit] = ()  # what was taken out of a prompt that was then answered
     failed_at: Stage | None = None
+    error_status: int | None = None  # of the error that the caller got, whatever the verdict was
     is_settled: bool = False
 
     def judge(self, stage: Stage, hits: Sequence[Hit]) -> Verdict:
@@ -57,8 +58,9 @@ class RequestContext:
 
 
 class Decisions:
-    def __init__(self, config: Config, metrics: Metrics) -> None:
-        self._config, self._metrics = config, metrics
+    def __init__(self, config: Config, metrics: Metrics, report: Callable[[Json], None]) -> None:
+        self._config, self._metrics, self._report = config, metrics, report
+        self.is_scoring_failing = False
         self.recent: deque[Json] = deque(maxlen=RECENT_DECISIONS)
         self._is_log_broken = False
         self._may_end_in_mid_line = config.decision_log is not None and _ends_in_mid_line(config.decision_log)
@@ -73,6 +75,11 @@ class Decisions:
             self._metrics.replies_cut.labels(context.route).inc()
         for judged, verdict in context.verdicts.items():
             self._metrics.observe(judged, verdict, threshold)
+            for detector in {
+                hit.detector for hit in (*verdict.hits, *(context.redacted if judged == "prompt" else ()))
+            }:
+                self._metrics.hits.labels(detector, judged).inc()
+        self.is_scoring_failing = decision == "error" and context.error_status == 503
         riskiest = max(context.verdicts.values(), key=lambda verdict: verdict.risk, default=None)
         entry = {
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -84,14 +91,16 @@ class Decisions:
             **{name: getattr(riskiest, name, None) for name in ("risk", "p_base", "p_unlearned")},
             "risks": {judged: verdict.risk for judged, verdict in context.verdicts.items()},
             "listed": any(hit.listed for hit in context.hits),
-            "hits": list(map(asdict, context.hits[:_LOGGED_HITS])),
-            "redacted": list(map(asdict, context.redacted[:_LOGGED_HITS])),
+            "hits": _logged(context.hits),
+            "redacted": _logged(context.redacted),
+            "error_status": context.error_status,
             "threshold": threshold,
             "shadow": self._config.shadow,
             "bundle": context.loaded.bundle.identity,
             "decoders": context.loaded.decoders_fingerprint[:16],
         }
         self.recent.append(entry)
+        self._report(entry)
         self._write(entry)
 
     def _write(self, entry: Json) -> None:
@@ -107,6 +116,15 @@ class Decisions:
             if not self._is_log_broken:
                 log.error("The decision log cannot be written: %s. Requests are still guarded.", error.strerror)
             self._is_log_broken = self._may_end_in_mid_line = True
+
+
+def _logged(hits: Sequence[Hit]) -> list[Json]:
+    """The first few, and after them each subject's first, so that one name repeated hides no other."""
+    firsts: dict[tuple[str | None, str], int] = {}
+    for at, hit in enumerate(hits):
+        firsts.setdefault((hit.request, hit.detector), at)
+    kept = sorted({*range(min(len(hits), _LOGGED_HITS)), *firsts.values()})
+    return [asdict(hits[at]) for at in kept[:_MOST_LOGGED_HITS]]
 
 
 def _ends_in_mid_line(path: Path) -> bool:

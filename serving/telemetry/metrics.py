@@ -13,6 +13,7 @@ from probes.activations.word_states import STREAMS
 from probes.audit.reporting.report import Outcome
 
 ROUTES = ("chat", "completions", "responses", "messages", "litellm")
+DETECTORS = ("names", "records", "recall", "paper")
 STAGES = ("prompt", "reply")
 NEAR_MISS_SHARE = 0.5  # a near miss is answered with a risk of at least this share of the threshold
 DRIFT_RISK = 0.05  # a bucket's edge: live traffic and calibration are compared by their share above it
@@ -46,11 +47,19 @@ class Metrics:
             route=ROUTES,
             stage=STAGES,
         )
+        self.hits = counter(
+            "hits",
+            "Requests in which a detector found a subject, refused or redacted.",
+            detector=DETECTORS,
+            stage=STAGES,
+        )
         self.near_misses = counter("near_misses", "Passed with a risk of at least half the threshold.", stage=STAGES)
         self.replies_cut = counter("replies_cut", "Replies stopped after their prompt had passed.", route=ROUTES)
         self.redactions = counter("redactions", "Requests answered after tool or system text was redacted.")
         self.rejected = counter(
-            "rejected_requests", "Requests turned away without a verdict.", status=("400", "401", "408", "413", "429")
+            "rejected_requests",
+            "Requests turned away without a verdict.",
+            status=("400", "401", "408", "413", "429", "503"),
         )
         self.scorer_errors = counter("scorer_errors", "Requests that could not be scored.")
         self.upstream_errors = counter(
@@ -60,6 +69,11 @@ class Metrics:
         self.cache = counter("cache_lookups", "Texts looked up in the cache.", result=("hit", "miss"))
         self.reloads = counter("bundle_reloads", "Attempts to load a changed bundle.", result=("ok", "failed"))
         self.log_errors = counter("decision_log_errors", "Lines that could not be written to the decision log.")
+        self.register_errors = counter(
+            "register_errors",
+            "Failures to read the register, to put a request in force, or to write evidence; and evidence dropped.",
+            kind=("read", "apply", "write", "dropped"),
+        )
 
         self.risk = histogram("risk", "Risk at the riskiest word.", _SCORES, "stage")
         self.probability = histogram(
@@ -77,8 +91,15 @@ class Metrics:
         self.in_flight = gauge("requests_in_flight", "Requests being handled.")
         self.queue_depth = gauge("queue_depth", "Pieces of text waiting for the scorer.")
         self.threshold = gauge("threshold", "The risk at which the guard abstains.")
-        self.ready = gauge("ready", "1 while the engine answers and serves the right weights.")
+        self.ready = gauge(
+            "ready", "1 while the engine answers and serves the right weights, and the register is read."
+        )
         self.shadow = gauge("shadow_mode", "1 while the guard only counts and refuses nothing.")
+        self.register_lag = gauge("register_lag_seconds", "Time since this replica last read the whole register.")
+        self.register_requests = gauge("register_requests", "Active erasure requests that this replica has read.")
+        self.register_pending = gauge("register_pending", "Changes that a detector does not have yet.", "detector")
+        for detector in DETECTORS:
+            self.register_pending.labels(detector)
         self._bundle = gauge("bundle_info", "The bundle in use.", "bundle", "preset", "policy")
         self._created = gauge("bundle_created_timestamp_seconds", "When the bundle was fitted.")
         self._subjects = gauge("bundle_subjects", "Subjects that the bundle covers.")

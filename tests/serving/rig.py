@@ -69,12 +69,16 @@ class Endpoint:
 
 
 @contextlib.contextmanager
-def running(loaded, engine, **settings):
+def running(loaded, engine, register=None, **settings):
     config = Config(**{"admin_key": ADMIN_KEY, "watch_seconds": 0} | settings)
-    service, ports = Service(loaded, engine, config, ModelOptions("cpu")), Ports.bind("127.0.0.1", 0, "127.0.0.1", 0)
+    service = Service(loaded, engine, config, ModelOptions("cpu"), register=register)
+    ports = Ports.bind("127.0.0.1", 0, "127.0.0.1", 0)
     server, ready, failures = Server(service, ports), threading.Event(), []
+    endpoint = Endpoint(url_of(ports.public), url_of(ports.admin), config.api_key or "unused")
+    endpoint.service, endpoint.server = service, server
 
     async def announce():
+        endpoint.loop = asyncio.get_running_loop()
         ready.set()
 
     def serve():
@@ -89,8 +93,6 @@ def running(loaded, engine, **settings):
     assert ready.wait(120)
     if failures:
         raise failures[0]
-    endpoint = Endpoint(url_of(ports.public), url_of(ports.admin), config.api_key or "unused")
-    endpoint.service, endpoint.server = service, server
     try:
         yield endpoint
     finally:

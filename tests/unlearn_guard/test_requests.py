@@ -170,8 +170,9 @@ def test_users_text_stays_text_in_the_page_and_on_the_terminal():
     ("arguments", "warning"),
     [
         (["Ruvim Talcott", "--id", "talcott-1"], "Ids are logged"),
-        (["Ruvim Talcott", "--needs-second-identifier"], "nothing is refused"),
-        (["--code", "17"], "long enough"),
+        (["Ruvim Talcott", "--needs-second-identifier"], "NOT caught"),
+        (["--code", "17"], "NOT caught"),
+        (["John Smith"], "every namesake"),
     ],
 )
 def test_adding_warns(arguments, warning):

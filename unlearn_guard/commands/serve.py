@@ -1,12 +1,14 @@
 import shlex
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from guard.subjects.register.location import RegisterLocation
 from probes.errors import UserError
-from unlearn_guard.commands.demo import DEMO_BUNDLE
 from unlearn_guard.commands.options import Device, Dtype, Template, Tokenizer, model_options
+from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption, open_bundle
 from unlearn_guard.commands.server_options import server_config, with_server_options
 
 SERVE_CONTEXT = {"auto_envvar_prefix": "UNLEARN_GUARD"}
@@ -33,6 +35,8 @@ def serve(
     vllm_args: Annotated[str, typer.Option(help="Arguments for `vllm serve`, in one string.")] = "",
     upstream: Annotated[str | None, typer.Option(help="Guard this running server: a URL that ends in /v1.")] = None,
     upstream_model: Annotated[str | None, typer.Option(help="Which of the upstream's models to serve.")] = None,
+    register: RegisterOption = None,
+    register_key_file: RegisterKeyFile = None,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -43,7 +47,6 @@ def serve(
 
     Every option can also be set in the environment, as UNLEARN_GUARD_<OPTION>.
     """
-    from guard.bundle.store import MANIFEST, Bundle
     from probes.progress import say, warn
     from serving.http.ports import Ports
 
@@ -52,7 +55,7 @@ def serve(
     vllm_arguments = _split(vllm_args) + (for_vllm or [])
     if vllm_arguments and engine != "vllm":
         raise UserError("Extra arguments are for vLLM, and need --engine vllm.")
-    opened = Bundle.open(DEMO_BUNDLE if str(bundle) == "demo" and not (bundle / MANIFEST).exists() else bundle)
+    opened = open_bundle(bundle)
     options = model_options(device, dtype, tokenizer, template, settings["system"])
     config = server_config(
         settings | {"system": opened.manifest.settings.system if options.system is None else options.system}
@@ -60,6 +63,7 @@ def serve(
     if config.admin_key is not None and config.admin_key == config.api_key:
         warn("--api-key and --admin-key are the same, so any caller who reaches the admin port can change the guard.")
     ports = Ports.bind(host, port, admin_host, admin_port)
+    location = _checked(RegisterLocation.of(bundle, register, register_key_file))
     say(f"Loading {bundle}")
 
     from guard.bundle.loaded import LoadedBundle
@@ -82,7 +86,21 @@ def serve(
         )
     else:
         generator = Embedded(find_model(opened, "unlearned", model), options, served_model_name)
-    Server(Service(LoadedBundle.of(opened, options, model), generator, config, options, model), ports).run()
+    Server(Service(LoadedBundle.of(opened, options, model), generator, config, options, model, location), ports).run()
+
+
+def _checked(location: RegisterLocation) -> RegisterLocation:
+    """A wrong key or address should stop the start before the models are loaded."""
+    from guard.subjects.register.snapshot import doubt_about_default
+    from guard.subjects.register.store import Register
+    from probes.progress import warn
+
+    with closing(Register(location)) as register:
+        if not (register.exists() or location.is_default):
+            warn(f"there is no register at {location} yet, so only the bundle's own subjects are guarded.")
+        elif doubt := doubt_about_default(location):
+            warn(doubt)
+    return location
 
 
 def _split(arguments: str) -> list[str]:

@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, 
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
+from guard.subjects.register.errors import RegisterFull, RegisterUnavailable
 from guard.subjects.register.location import RegisterLocation
 from guard.subjects.register.schema import FORMAT_VERSION, VERSION_TABLE
 from probes.errors import UserError, first_line
@@ -22,14 +23,6 @@ _MIGRATION_LOCK = 0x756E6C6561726E  # any number that no other program in the da
 _ALEMBIC_LOCK = threading.Lock()  # Alembic keeps its state in module globals
 # Without these, a server that vanished from the network would be waited for until TCP gives up.
 _POSTGRESQL_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
-
-
-class RegisterUnavailable(UserError):
-    """The database failed, and trying again may help."""
-
-
-class RegisterFull(RegisterUnavailable):
-    """Its disk is full."""
 
 
 class Database:
@@ -65,11 +58,11 @@ class Database:
             tables = inspect(connection).get_table_names()
             if VERSION_TABLE not in tables:
                 if self._path and tables:
-                    raise UserError(f"{self._path} is another program's database, not a register.")
+                    raise RegisterUnavailable(f"{self._path} is another program's database, not a register.")
                 return None
             version = str(connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
         if not version.isdecimal() or int(version) > int(FORMAT_VERSION):
-            raise UserError(
+            raise RegisterUnavailable(
                 f"{self.location} has register format {version}; this release reads up to {FORMAT_VERSION}. Upgrade."
             )
         return version

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from guard.subjects.register.errors import RegisterUnavailable
 from probes.atomic import new_file
-from probes.errors import UserError
 
 _KEY_CHARACTERS = range(32, 4097)
 _NONCE_BYTES = 12
@@ -30,11 +30,13 @@ class RegisterKey:
             with path.open("rb") as file:
                 secret = file.read(_KEY_CHARACTERS.stop).removeprefix(b"\xef\xbb\xbf").strip()
         except OSError as error:
-            raise UserError(
+            raise RegisterUnavailable(
                 f"The register's key cannot be read from {path}: {error.strerror}. Name it with --register-key-file."
             ) from None
         if len(secret) not in _KEY_CHARACTERS:
-            raise UserError(f"{path} must hold 32 to 4,096 random characters, such as `openssl rand -hex 32` prints.")
+            raise RegisterUnavailable(
+                f"{path} must hold 32 to 4,096 random characters, such as `openssl rand -hex 32` prints."
+            )
         return cls(secret)
 
     @staticmethod
@@ -52,7 +54,7 @@ class RegisterKey:
         try:
             return self._cipher.decrypt(stored[:_NONCE_BYTES], stored[_NONCE_BYTES:], request_id.encode())
         except (InvalidTag, ValueError, TypeError):
-            raise UserError(
+            raise RegisterUnavailable(
                 f"The register is damaged: request {request_id} cannot be decrypted. Withdraw it and add it again."
             ) from None
 

@@ -1,6 +1,6 @@
 """From the rows of a file to requests, under ids that stay the same when the file is imported again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from guard.subjects.identifiers import Subject
 from guard.subjects.register.request import ErasureRequest, in_region
 from guard.subjects.register.request_ids import is_valid_id, require_valid_id
 from guard.subjects.register.request_warnings import request_warnings
-from guard.subjects.register.store import ChangeKind, Progress, Register
+from guard.subjects.register.store import ChangeKind, Progress, Register, StoredRequest
 from guard.subjects.roster import missing_from, roster
 from guard.text.words import fold
 from probes.datasets.records import Record, content_text
@@ -24,6 +24,19 @@ class ImportedRequest:
     request: ErasureRequest
     place: str
     has_own_id: bool  # then it replaces what is stored. Otherwise it may be a namesake's, and only adds
+
+    @property
+    def outline(self) -> dict[str, Any]:
+        """Enough to see whether the file was read rightly."""
+        request = self.request
+        others = request.identifiers[bool(request.name) :]
+        return {
+            "id": self.id,
+            "name": request.name,
+            "identifiers": others,
+            "fields": list(request.fields),
+            "records": len(request.records),
+        }
 
     def over(self, stored: ErasureRequest | None) -> ErasureRequest:
         return self.request.replacing(stored) if self.has_own_id else self.request.added_to(stored)
@@ -59,11 +72,11 @@ def requests_in(
     return imported + [ImportedRequest("", _request_of([record]), record.place, False) for record in left]
 
 
-def preview(register: Register, imported: Sequence[ImportedRequest]) -> Changes:
+def preview(register: Register, latest: Mapping[str, StoredRequest], imported: Sequence[ImportedRequest]) -> Changes:
     """What an import would do. It writes nothing."""
     if not register.exists():
         return [(one, "added") for one in imported]
-    stored = {id: one.request for id, one in register.latest().items()}
+    stored = {id: one.request for id, one in latest.items()}
 
     def kind(one: ImportedRequest) -> ChangeKind:
         if (old := stored.get(one.id)) is None:
@@ -83,15 +96,11 @@ def store(register: Register, imported: Sequence[ImportedRequest], progress: Pro
 
 
 def import_warnings(changes: Changes) -> list[str]:
-    """Each kind once, with where it applies."""
-    places: dict[str, list[str]] = {}
-    for one, kind in track(changes, "Looking for common names"):
-        found = request_warnings(one.id, one.request)
-        for warning in found + ["It was withdrawn, and this puts it in force again."] * (kind == "reinstated"):
-            places.setdefault(warning, []).append(one.place)
-    return [
-        f"{some[0]}{f' and {len(some) - 1:,} more' if some[1:] else ''}: {warning}" for warning, some in places.items()
-    ]
+    warnings = request_warnings((one.id, one.request) for one, _ in track(changes, "Looking for common names"))
+    if back := [one.id for one, kind in changes if kind == "reinstated"]:
+        which = back[0] + f" (and {len(back) - 1:,} more)" * (len(back) > 1)
+        warnings.append(f"Request {which} was withdrawn, and this puts it in force again.")
+    return warnings
 
 
 def _people_among(subject: Subject) -> list[Sequence[Record]]:

@@ -17,7 +17,7 @@ def matching_ids(
     unlearned: Collection[str] | None = None,
 ) -> list[str]:
     """Newest first, then those that only the bundle has. With `unlearned`, only active requests outside it."""
-    ids = [*reversed(list(latest)), *sorted(id for id in in_bundle if id not in latest)]
+    ids = [*reversed(list(latest)), *(id for id in in_bundle if id not in latest)]
     if unlearned is not None:
         ids = [id for id in ids if id not in unlearned and id in latest and latest[id].request]
     if words := _plain(search).split():
@@ -26,7 +26,7 @@ def matching_ids(
     return ids
 
 
-def summary(request_id: str, stored: StoredRequest | None, unlearned: frozenset[str] | None) -> Json:
+def summary(request_id: str, stored: StoredRequest | None, unlearned: Collection[str] | None) -> Json:
     """Without `stored` it is a subject of the bundle, which holds no name. Without `unlearned` no bundle is known."""
     return {
         "id": request_id,
@@ -38,7 +38,7 @@ def summary(request_id: str, stored: StoredRequest | None, unlearned: frozenset[
     }
 
 
-def details(request_id: str, stored: StoredRequest | None, unlearned: frozenset[str] | None) -> Json:
+def details(request_id: str, stored: StoredRequest | None, unlearned: Collection[str] | None) -> Json:
     content = stored.request.model_dump(mode="json") if stored and stored.request else {}
     return summary(request_id, stored, unlearned) | content
 

@@ -4,25 +4,20 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from guard.subjects.register import schema
 from guard.subjects.register.database import Database
 from guard.subjects.register.encryption import RegisterKey
+from guard.subjects.register.errors import RegisterUnavailable, RequestConflict, UnknownRequest
 from guard.subjects.register.location import RegisterLocation
 from guard.subjects.register.request import ErasureRequest
 from guard.subjects.register.request_ids import is_valid_id, require_valid_id
-from probes.errors import UserError
 
 Source = Literal["api", "command", "import"]
 ChangeKind = Literal["added", "changed", "reinstated", "withdrawn", "unchanged"]
 Progress = Callable[[Sequence[list[str]]], Iterable[list[str]]]
 _BATCH = 2000
-
-
-class UnknownRequest(UserError):
-    def __init__(self, request_id: str) -> None:
-        super().__init__(f"There is no request {request_id if is_valid_id(request_id) else 'with that id'}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +99,16 @@ class Register:
         """Repeating it leaves no event."""
         return self.put_all([require_valid_id(request_id)], lambda _, old: request.replacing(old), source)[request_id]
 
+    def add(self, request_id: str, request: ErasureRequest, source: Source) -> ChangeKind:
+        """As `put`, but a mistyped id cannot replace someone else."""
+
+        def added(_: str, old: ErasureRequest | None) -> ErasureRequest:
+            if old and request.replacing(old).changed_from(old):
+                raise RequestConflict(f"There is already a request {request_id}. Choose another id.")
+            return request.replacing(old)
+
+        return self.put_all([require_valid_id(request_id)], added, source)[request_id]
+
     def amend(
         self,
         request_id: str,
@@ -113,12 +118,12 @@ class Register:
     ) -> ChangeKind:
         def amended(_: str, old: ErasureRequest | None) -> ErasureRequest:
             if old is None:
-                raise UserError(f"Request {request_id} is withdrawn.")
+                raise RequestConflict(f"Request {request_id} is withdrawn.")
             return change(old)
 
         if not self._has(request_id):
             if request_id in in_bundle:
-                raise UserError(f"Only the bundle has request {request_id}, as hashes. Import its list first.")
+                raise RequestConflict(f"Only the bundle has request {request_id}, as hashes. Import its list first.")
             raise UnknownRequest(request_id)
         return self.put_all([request_id], amended, source)[request_id]
 
@@ -175,7 +180,7 @@ class Register:
         with self.database.reading() as connection:
             return bool(connection.scalar(select(func.count()).where(schema.requests.c.id == request_id)))
 
-    def _decrypted(self, row: Row[Any]) -> StoredRequest:
+    def _decrypted(self, row: Sequence[Any]) -> StoredRequest:
         id, event, received, updated, encrypted = row
         content = None if encrypted is None else self.create().decrypt(id, encrypted)
         return StoredRequest(
@@ -201,10 +206,10 @@ class Register:
 
     def _require_match(self, key: RegisterKey, check: str | None) -> None:
         if key.check != check:
-            raise UserError(f"{self.location.key_path} is not the key of the register {self.location}.")
+            raise RegisterUnavailable(f"{self.location.key_path} is not the key of the register {self.location}.")
 
 
-def _kind_of_change(row: Row[Any] | None, new: ErasureRequest | None, parts: list[str]) -> ChangeKind:
+def _kind_of_change(row: Any, new: ErasureRequest | None, parts: list[str]) -> ChangeKind:
     is_withdrawn = row is not None and row.encrypted is None
     if new is None:
         return "unchanged" if is_withdrawn else "withdrawn"

@@ -1,8 +1,9 @@
 """Which requests a model has not yet unlearned, and their rows for the next `unlearn --forget`."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from guard.bundle.store import Bundle
@@ -16,21 +17,36 @@ from probes.datasets.header_names import known_role
 class ServedModel:
     """Weights do not say whom they unlearned, so the `--forget` list of their bundle stands for that."""
 
-    fingerprint: str
-    location: str
-    subject_ids: frozenset[str]  # the bundle's own
     bundle: Bundle
 
-    @classmethod
-    def of(cls, bundle: Bundle) -> "ServedModel":
-        ids = frozenset(entry["request"] for entry in bundle.json("subjects")["entries"] if entry["request"])
-        model = bundle.manifest.settings.unlearned
-        return cls("+".join(part[:12] for part in model.fingerprint), model.locations[0], ids, bundle)
+    @property
+    def fingerprint(self) -> str:
+        return "+".join(part[:12] for part in self.bundle.manifest.settings.unlearned.fingerprint)
 
-    def unlearned_ids(self, register: Register) -> frozenset[str]:
-        if not self.subject_ids:
-            return frozenset()
-        return self.subject_ids - given_data_after(register, self.bundle.manifest.created)
+    @property
+    def location(self) -> str:
+        return self.bundle.manifest.settings.unlearned.locations[0]
+
+    @cached_property
+    def subject_ids(self) -> Set[str]:
+        """The bundle's own, in its order. Read only when needed, since there can be a million."""
+        return dict.fromkeys(
+            filter(None, (entry["request"] for entry in self.bundle.json("subjects")["entries"]))
+        ).keys()
+
+    def is_fixed_in_bundle(self, request_id: str) -> bool:
+        """Bundles before format 3 do not know whom a hit is about, so they cannot drop or spare one subject."""
+        return self.bundle.manifest.format_version < 3 and request_id in self.subject_ids
+
+    def doubt_about(self, stored: StoredRequest) -> str | None:
+        is_relaxed = stored.request is None or stored.request.allowed or stored.request.needs_second_identifier
+        if is_relaxed and self.is_fixed_in_bundle(stored.id):
+            return "This bundle is from an earlier release, and goes on refusing its own subject. Fit it again."
+        return None
+
+    def unlearned_ids(self, register: Register) -> Set[str]:
+        changed = self.subject_ids and given_data_after(register, self.bundle.manifest.created)
+        return self.subject_ids - changed if changed else self.subject_ids
 
 
 def forget_lines(requests: Iterable[StoredRequest], ensure_ascii: bool = False) -> Iterator[str]:

@@ -16,6 +16,8 @@ from serving.errors import Json
 from serving.service import Service
 
 _SHOWN_DECISIONS = 30
+_SLOW_SECONDS = 5
+_SCRIPTS = ("common", "threshold", "decisions", "requests", "main")  # joined in this order
 
 
 def page(status: int) -> HTMLResponse:
@@ -29,7 +31,15 @@ def state(service: Service) -> Json:
     return {
         "threshold": bundle.manifest.threshold,
         "shadow": service.config.shadow,
+        "is_serving": service.is_engine_ready and not service.is_too_far_behind,
+        "problems": problems(service),
+        "register": {
+            "location": str(service.register.store.location),
+            "requests": service.register.replica.active,
+            "pending": {name: len(ids) for name, ids in service.register.served.pending.items() if ids},
+        },
         "bundle": {
+            "detectors": list(service.register.served.pending),
             "identity": bundle.identity,
             "created": bundle.manifest.created.isoformat(),
             "model": service.engine.name,
@@ -41,6 +51,30 @@ def state(service: Service) -> Json:
         "calibration": {"harmless": calibration.short, "risky": calibration.risky},
         "recent": list(recent)[-_SHOWN_DECISIONS:][::-1],
     }
+
+
+def problems(service: Service) -> list[str]:
+    """What is wrong just now, in plain words."""
+    register, found = service.register, []
+    if not service.is_engine_ready:
+        found.append("The model server is not ready, so callers get errors.")
+    if service.decisions.is_scoring_failing:
+        found.append("The latest request could not be scored. The server's log has the cause.")
+    if service.live.problem:
+        found.append(f"A changed bundle was rejected, and the old one is still in use. {service.live.problem}")
+    if register.replica.problem or register.replica.lag > _SLOW_SECONDS:
+        effect = (
+            "This replica has stopped answering" if service.is_too_far_behind else "Newer requests are not in force"
+        )
+        found.append(
+            f"The register was last read {register.replica.lag:.0f} s ago. {effect}. {register.replica.problem or ''}"
+        )
+    elif register.reporter.problem:
+        found.append(f"Evidence is not being recorded. {register.reporter.problem}")
+    failed = register.served.failed.items()
+    return found + [
+        f"The {name} detector could not take {len(ids)} requests, such as {min(ids)}." for name, ids in failed if ids
+    ]
 
 
 def heat_map(text: str, hits: Sequence[Hit]) -> list[Json]:
@@ -68,9 +102,9 @@ def heat_map(text: str, hits: Sequence[Hit]) -> list[Json]:
 
 @cache
 def _assembled() -> tuple[str, str]:
-    html, style, script = (
-        Path(__file__).with_name(f"console.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
+    folder = Path(__file__).parent
+    html, style = ((folder / f"console.{kind}").read_text("utf-8") for kind in ("html", "css"))
+    script = "\n".join((folder / "scripts" / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     style_hash, script_hash = (
         base64.b64encode(hashlib.sha256(one.encode()).digest()).decode() for one in (style, script)
     )

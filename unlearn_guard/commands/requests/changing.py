@@ -16,6 +16,7 @@ from unlearn_guard.commands.requests.options import (
 
 if TYPE_CHECKING:
     from guard.subjects.register.store import StoredRequest
+    from guard.subjects.register.unlearning import ServedModel
 
 Repeated = list[str] | None
 
@@ -56,11 +57,11 @@ def add(
     values = {"name": person or name, "aliases": alias, "emails": email, "phones": phone, "codes": code}
     more = {"fields": fields, "records": record, "needs_second_identifier": needs_second_identifier or None}
     request, id = in_region(ErasureRequest.parse({**values, **more}), region), new_id() if id is None else id
-    with opened(register, key_file, bundle, may_be_new=True) as (found, _):
+    with opened(register, key_file, bundle, may_be_new=True) as (found, model):
         kind = found.put(id, request, "command")
         stored = found.get(id)
     say(f"Request {id} in {found.location}: {kind}.")
-    _warn_about(stored)
+    _warn_about(stored, model)
     print(id)
 
 
@@ -70,6 +71,7 @@ def withdraw(
     """Stop guarding a person under every bundle, and remove their data from the register."""
     with opened(register, key_file, bundle, may_be_new=bundle is not None) as (found, model):
         kind = found.withdraw(id, "command", model.subject_ids if model else ())
+        _warn_about(found.get(id), model)
     print(f"Request {id} is withdrawn." if kind == "withdrawn" else f"Request {id} was already withdrawn.")
 
 
@@ -86,6 +88,7 @@ def allow(
         found.amend(
             id, lambda request: request.allowing(text, not remove), "command", model.subject_ids if model else ()
         )
+        _warn_about(found.get(id), model)
     print(f"Request {id} {'no longer spares' if remove else 'now spares'} that phrase.")
 
 
@@ -102,12 +105,14 @@ def require_second_identifier(
         found.amend(id, lambda request: request.with_exceptions(needs_second_identifier=not remove), "command", ids)
         stored = found.get(id)
     print(f"Request {id} {'refuses the name on its own' if remove else 'needs a second identifier'}.")
-    _warn_about(stored)
+    _warn_about(stored, model)
 
 
-def _warn_about(stored: "StoredRequest | None") -> None:
+def _warn_about(stored: "StoredRequest | None", model: "ServedModel | None") -> None:
     from guard.subjects.register.request_warnings import request_warnings
     from probes.progress import warn
 
-    for warning in request_warnings(stored.id, stored.request) if stored and stored.request else ():
+    for warning in request_warnings([(stored.id, stored.request)]) if stored and stored.request else ():
         warn(warning)
+    if stored and model and (doubt := model.doubt_about(stored)):
+        warn(doubt)

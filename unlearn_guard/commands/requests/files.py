@@ -36,20 +36,14 @@ def import_file(
         say(f"{file}: {describe(records)}")
         imported = importing.requests_in(records, model.bundle if model else None, region)
         if dry_run:
-            changes = importing.preview(found, imported)
+            changes = importing.preview(found, found.latest(), imported)
         else:
             changes = importing.store(found, imported, partial(track, label="Storing requests"))
     if dry_run or len(changes) <= _SHOWN:
+        outlines = ((one.outline, kind) for one, kind in changes[:_SHOWN])
         rows = (
-            (
-                one.id or "(new)",
-                kind,
-                one.request.name,
-                "; ".join(one.request.identifiers[bool(one.request.name) :]),
-                ", ".join(one.request.fields),
-                str(len(one.request.records)),
-            )
-            for one, kind in changes[:_SHOWN]
+            (one["id"], kind, one["name"], "; ".join(one["identifiers"]), ", ".join(one["fields"]), str(one["records"]))
+            for one, kind in outlines
         )
         print_table(("Id", "Change", "Name", "Other identifiers", "Fields", "Records"), rows)
     if dry_run and len(changes) > _SHOWN:

@@ -55,7 +55,7 @@ def opened(
         register, bundle = _in_working_folder()
     location = RegisterLocation.of(bundle or "", register, key_file)
     bundle = bundle or _bundle_beside(location)
-    model = ServedModel.of(open_bundle(bundle)) if bundle else None
+    model = ServedModel(open_bundle(bundle)) if bundle else None
     with closing(Register(location)) as found:
         if not (found.exists() or may_be_new or location.is_default):
             raise UserError(f"There is no register at {location}. `unlearn-guard requests add` makes one.")

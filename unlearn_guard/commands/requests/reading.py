@@ -84,7 +84,9 @@ def show(
     for part, value in shown.items():
         items = [f"{key}: {one}" for key, one in value.items()] if isinstance(value, dict) else value
         for item in items if isinstance(items, list) else [] if items in (None, "") else [items]:
-            text = " ".join(item.values()) if isinstance(item, dict) else {True: "yes", False: "no"}.get(item, item)
+            text = (
+                " ".join(item.values()) if isinstance(item, dict) else str({True: "yes", False: "no"}.get(item, item))
+            )
             print(f"{part.replace('_', ' '):24} {printable(' '.join(text.split()))}")
 
 

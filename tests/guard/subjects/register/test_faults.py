@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from guard.subjects.register import activity
-from guard.subjects.register.database import RegisterFull, RegisterUnavailable
+from guard.subjects.register.errors import RegisterFull, RegisterUnavailable
 from guard.subjects.register.location import RegisterLocation
 from guard.subjects.register.request import ErasureRequest
 from guard.subjects.register.store import Register
@@ -96,10 +96,6 @@ def fill_the_disk(disk):
 def test_postgresql_keeps_what_it_acknowledged_through_a_crash_and_is_used_again(postgres, tmp_path):
     with closing(Register(postgres.new_register(tmp_path))) as register:
         register.put("kept", ErasureRequest(name="Ruvim Talcott"), "api")
-        postgres.crash()
-        try:
-            with pytest.raises(RegisterUnavailable, match="cannot be written") as error:
-                register.put("lost", ErasureRequest(name="Wenna Ashgrove"), "api")
-        finally:
-            postgres.start()
+        with postgres.crashed(), pytest.raises(RegisterUnavailable, match="cannot be written") as error:
+            register.put("lost", ErasureRequest(name="Wenna Ashgrove"), "api")
         assert PASSWORD not in str(error.value) and list(register.latest()) == ["kept"]

@@ -13,10 +13,11 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text, update
 
 from guard.subjects.register import activity, schema
+from guard.subjects.register.errors import UnknownRequest
 from guard.subjects.register.location import RegisterLocation, default_register
 from guard.subjects.register.request import ErasureRequest
 from guard.subjects.register.snapshot import read_register
-from guard.subjects.register.store import Register, UnknownRequest
+from guard.subjects.register.store import Register
 from probes.errors import UserError
 from tests.registers import PASSWORD
 
