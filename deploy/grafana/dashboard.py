@@ -96,6 +96,46 @@ def leakage() -> Panels:
     ]
 
 
+def register() -> Panels:
+    lag = series("register_lag_seconds")
+    return [
+        figure(
+            "Requests", "The fewest active requests that a replica has read.", f"min({series('register_requests')})"
+        ),
+        figure(
+            "Register lag",
+            "The longest time since a replica read the register. Past --max-register-lag it stops answering.",
+            f"max({lag})",
+            "s",
+            red_from=10,
+            decimals=1,
+        ),
+        figure(
+            "Not yet in force",
+            "Changes that some detector of some replica lacks.",
+            f"max({series('register_pending')})",
+        ),
+        figure(
+            "Register errors",
+            "Failed reads, requests that a detector could not take, and evidence not written, over the time range.",
+            total("register_errors_total"),
+            red_from=0.5,
+        ),
+        lines(
+            "Hits by detector",
+            "Requests in which a detector found a subject. Look one up by its id in the console to see whom.",
+            {"{{detector}} {{stage}}": rate("hits_total", by="detector, stage")},
+            "reqps",
+        ),
+        lines("Lag by replica", "It is normally under a second.", {"{{instance}}": lag}, "s"),
+        lines(
+            "Backlog by detector",
+            "After an import, names come first, and the others follow.",
+            {"{{detector}}": f"max by (detector) ({series('register_pending')})"},
+        ),
+    ]
+
+
 def audit() -> Panels:
     def known(query: str) -> str:
         """These gauges are NaN without an audit, and NaN fails every comparison."""
@@ -149,11 +189,11 @@ def health() -> Panels:
         ),
         figure(
             "Bundle age",
-            "Time since the oldest bundle in use was fitted. It covers no later request.",
+            "Time since the oldest bundle in use was fitted. Later requests come from the register.",
             f"time() - min({series('bundle_created_timestamp_seconds')})",
             "s",
         ),
-        figure("Subjects", "The fewest subjects that a replica covers.", f"min({series('bundle_subjects')})"),
+        figure("Subjects", "The fewest subjects that a replica's bundle has.", f"min({series('bundle_subjects')})"),
         figure("Failed reloads", "After a failure the old bundle goes on serving.", failed_reloads, red_from=0.5),
         figure("Scorer errors", "Requests that could not be scored.", total("scorer_errors_total"), red_from=0.5),
         lines(
@@ -190,7 +230,7 @@ def health() -> Panels:
         ),
         lines(
             "Cache hits",
-            "Windows of text that were scored before, such as a chat's earlier turns.",
+            "Texts that were scored before, such as a chat's earlier turns.",
             {"hits": f"{hits} / {rate('cache_lookups_total')}"},
             "percentunit",
         ),
@@ -223,7 +263,13 @@ def render() -> str:
     )
     for label in ("namespace", "job", "instance"):
         board.with_variable(_choice_of(label))
-    for first_id, title, panels in ((100, "Leakage", leakage()), (300, "Audit", audit()), (200, "Health", health())):
+    rows = (
+        (100, "Leakage", leakage()),
+        (400, "Register", register()),
+        (300, "Audit", audit()),
+        (200, "Health", health()),
+    )
+    for first_id, title, panels in rows:
         board.with_row(dashboard.Row(title).id(first_id))
         for panel_id, panel in enumerate(panels, first_id + 1):
             board.with_panel(panel.id(panel_id))

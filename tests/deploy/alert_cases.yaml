@@ -178,5 +178,50 @@ tests:
         exp_alerts:
           - exp_labels: {job: fires, instance: a, severity: critical}
             exp_annotations:
-              summary: A replica's model server is down or serves other weights.
+              summary: A replica's model server is down or serves other weights, or its register cannot be read.
               runbook: docs/monitoring.md#unlearnguardnotready
+
+  - name: a register that stays away alerts, a failover does not
+    interval: 15s
+    input_series:
+      - {series: 'unlearn_guard_register_lag_seconds{job="fires"}', values: 0x8 15+15x30}
+      - {series: 'unlearn_guard_register_lag_seconds{job="failover"}', values: 0x12 15 30 45 60 0x20}
+    alert_rule_test:
+      - {alertname: UnlearnGuardRegisterLag, eval_time: 2m}
+      - alertname: UnlearnGuardRegisterLag
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: fires, severity: critical}
+            exp_annotations:
+              summary: A replica cannot read the register, so it misses new erasure requests and will stop answering.
+              runbook: docs/monitoring.md#unlearnguardregisterlag
+
+  - name: a backlog alerts only if it does not shrink
+    interval: 1m
+    input_series:
+      - {series: 'unlearn_guard_register_pending{job="fires", detector="records"}', values: 0x2 1x30}
+      - {series: 'unlearn_guard_register_pending{job="importing", detector="records"}', values: 0x2 90000-1000x30}
+      - {series: 'unlearn_guard_register_pending{job="idle", detector="records"}', values: 0x33}
+    alert_rule_test:
+      - {alertname: UnlearnGuardRequestsNotInForce, eval_time: 8m}
+      - alertname: UnlearnGuardRequestsNotInForce
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: fires, detector: records, severity: critical}
+            exp_annotations:
+              summary: A detector is not taking up stored erasure requests.
+              runbook: docs/monitoring.md#unlearnguardrequestsnotinforce
+
+  - name: evidence that keeps failing alerts, one failure does not
+    interval: 1m
+    input_series:
+      - {series: 'unlearn_guard_register_errors_total{job="fires", kind="write"}', values: 0+30x20}
+      - {series: 'unlearn_guard_register_errors_total{job="once", kind="write"}', values: 0x3 1x17}
+    alert_rule_test:
+      - alertname: UnlearnGuardEvidenceNotRecorded
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: fires, severity: warning}
+            exp_annotations:
+              summary: Hits and refusals cannot be written to the register.
+              runbook: docs/monitoring.md#unlearnguardevidencenotrecorded

@@ -73,6 +73,39 @@ groups:
           summary: A changed bundle cannot be loaded, and the old one is still in use.
           runbook: docs/monitoring.md#unlearnguardreloadfailing
 
+  - name: unlearn-guard-register
+    rules:
+      # Well before the five minutes after which a replica stops answering.
+      - alert: UnlearnGuardRegisterLag
+        expr: unlearn_guard_register_lag_seconds > 30
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A replica cannot read the register, so it misses new erasure requests and will stop answering.
+          runbook: docs/monitoring.md#unlearnguardregisterlag
+
+      # A long import is no fault while its backlog shrinks.
+      - alert: UnlearnGuardRequestsNotInForce
+        expr: |
+          min_over_time(unlearn_guard_register_pending[5m]) > 0
+          and unlearn_guard_register_pending >= unlearn_guard_register_pending offset 5m
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: A detector is not taking up stored erasure requests.
+          runbook: docs/monitoring.md#unlearnguardrequestsnotinforce
+
+      - alert: UnlearnGuardEvidenceNotRecorded
+        expr: sum by (namespace, job) (increase(unlearn_guard_register_errors_total{kind="write"}[5m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Hits and refusals cannot be written to the register.
+          runbook: docs/monitoring.md#unlearnguardevidencenotrecorded
+
   - name: unlearn-guard-health
     rules:
       - alert: UnlearnGuardScorerErrors
@@ -101,7 +134,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A replica's model server is down or serves other weights.
+          summary: A replica's model server is down or serves other weights, or its register cannot be read.
           runbook: docs/monitoring.md#unlearnguardnotready
 
       - alert: UnlearnGuardDown
