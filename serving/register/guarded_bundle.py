@@ -27,7 +27,9 @@ class GuardedBundle:
     def __init__(self, loaded: LoadedBundle, replica: RegisterReplica, metrics: Metrics) -> None:
         self.loaded, self.model, self.own_detectors = loaded, ServedModel(loaded.bundle), loaded.detectors
         self._replica, self._metrics = replica, metrics
-        self.pending: dict[str, dict[str, None]] = {one.name: {} for one in loaded.detectors}
+        # A bundle that has no index of names gets one with its first request.
+        names = ("names", *(one.name for one in loaded.detectors))
+        self.pending: dict[str, dict[str, None]] = {name: {} for name in names}
         self.failed: dict[str, set[str]] = {name: set() for name in self.pending}
         self.activations: list[Activation] = []  # until they are reported
         self._changing = {name: asyncio.Lock() for name in self.pending}
@@ -107,8 +109,8 @@ class GuardedBundle:
             self.failed[name].add(batch[0].id)
             return
         # Another detector, or the threshold, may have changed meanwhile.
-        pairs = zip(after.detectors, self.loaded.detectors, strict=True)
-        merged = tuple(new if new.name == name else current for new, current in pairs)
+        sources = ((own, after if own == name else self.loaded) for own in self.pending)
+        merged = tuple(one for own, source in sources for one in source.detectors if one.name == own)
         self.loaded = replace(self.loaded, detectors=merged, snapshot=after.snapshot)
         self.failed[name].difference_update(stored.id for stored in batch)
         self.activations += [(name, events, timestamp())] * bool(events)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
+from guard.subjects.regions import checked_region
 from guard.text.words import fold
 from probes.errors import UserError
 
@@ -110,12 +111,11 @@ def in_region(request: ErasureRequest, region: str | None) -> ErasureRequest:
         return request
     import phonenumbers
 
-    if region.upper() not in phonenumbers.SUPPORTED_REGIONS:
-        raise UserError("The region must be a country's two letters, such as DE or US.")
+    region = checked_region(region)
 
     def international(phone: str) -> str:
         with suppress(phonenumbers.NumberParseException):
-            if phonenumbers.is_possible_number(number := phonenumbers.parse(phone, region.upper())):
+            if phonenumbers.is_possible_number(number := phonenumbers.parse(phone, region)):
                 return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
         return phone
 

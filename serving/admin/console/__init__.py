@@ -39,7 +39,7 @@ def state(service: Service) -> Json:
             "pending": {name: len(ids) for name, ids in service.register.served.pending.items() if ids},
         },
         "bundle": {
-            "detectors": list(service.register.served.pending),
+            "detectors": list(dict.fromkeys(one.name for one in service.live.current.detectors)),
             "identity": bundle.identity,
             "created": bundle.manifest.created.isoformat(),
             "model": service.engine.name,
