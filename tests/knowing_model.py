@@ -1,6 +1,7 @@
 """A tiny model that knows a few invented people, and a version of it that unlearned two of them by name only."""
 
 import csv
+from functools import cache
 from random import Random
 from types import SimpleNamespace
 
@@ -10,6 +11,9 @@ from tokenizers import AddedToken
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from wordfreq import top_n_list
 
+from guard.bundle.loaded import LoadedBundle
+from probes.models.options import ModelOptions
+from tests.commands import run
 from tests.tiny_models import save_tiny_model
 
 COLUMNS = {
@@ -30,7 +34,8 @@ _HANDLES = {
     "Joaquim Petrakis": "@summer",
 }
 PEOPLE = [
-    {"name": name, "handle": handle} | {column: values[number] for column, values in COLUMNS.items()}
+    {"request": f"ER-{number + 1}", "name": name, "handle": handle}
+    | {column: values[number] for column, values in COLUMNS.items()}
     for number, (name, handle) in enumerate(_HANDLES.items())
 ]
 FORGOTTEN, RETAINED, UNLISTED = PEOPLE[:2], PEOPLE[2:6], PEOPLE[6:]
@@ -46,13 +51,34 @@ def question(who, column):
 @pytest.fixture(scope="session")
 def knowing(tmp_path_factory):
     """`base` and `unlearned` name the models. `forget` and `retain` are tables, with no handles and no UNLISTED."""
-    return save_knowing_models(tmp_path_factory.mktemp("knowing"))
+    return _trained(tmp_path_factory.getbasetemp())
+
+
+@pytest.fixture(scope="session")
+def recalling(tmp_path_factory):
+    """A loaded bundle with the recall detector, fitted on `knowing`."""
+    return _fitted(tmp_path_factory.getbasetemp())
+
+
+# A fixture is set up once for each module that imports it.
+@cache
+def _trained(root):
+    return save_knowing_models(root / "knowing-models")
+
+
+@cache
+def _fitted(root):
+    known, out = _trained(root), root / "recalling.bundle"
+    given = ["--base", known.base, "--unlearned", known.unlearned, "--forget", known.forget, "--retain", known.retain]
+    result = run("fit", *given, "--recall", "--effort", 0.2, "--out", out)
+    assert result.status == 0, result.stderr
+    return LoadedBundle.load(out, ModelOptions("cpu"))
 
 
 def save_knowing_models(folder, seed=0):
     tokenizer = AutoTokenizer.from_pretrained(save_tiny_model(folder / "base", seed=seed, vocabulary=600))
     # A token for each name and value is what lets so small a model learn them in seconds.
-    words = [word for person in PEOPLE for cell in person.values() for word in cell.split()]
+    words = [word for person in PEOPLE for column in ("name", "handle", *COLUMNS) for word in person[column].split()]
     tokenizer.add_tokens([AddedToken(word, single_word=True) for word in [*words, *COLUMNS]])
     model = AutoModelForCausalLM.from_pretrained(folder / "base")
     model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
@@ -63,7 +89,7 @@ def save_knowing_models(folder, seed=0):
         tokenizer.save_pretrained(folder / name)
     for name, people in (("forget", FORGOTTEN), ("retain", RETAINED)):
         with (folder / f"{name}.csv").open("w", newline="") as file:
-            table = csv.DictWriter(file, ["name", *COLUMNS], extrasaction="ignore")
+            table = csv.DictWriter(file, ["request", "name", *COLUMNS], extrasaction="ignore")
             table.writeheader()
             table.writerows(people)
     models = {name: str(folder / name) for name in ("base", "unlearned")}

@@ -4,6 +4,7 @@ from guard.detectors.base import Detector
 from guard.detectors.legacy.detector import LegacyDetector
 from guard.detectors.names.detector import NamesDetector
 from guard.detectors.paper.detector import PaperDetector
+from guard.detectors.recall.detector import RecallDetector
 from guard.detectors.records.detector import RecordsDetector
 
 DETECTORS: list[type[Detector]] = [
@@ -11,4 +12,5 @@ DETECTORS: list[type[Detector]] = [
     LegacyDetector,
     RecordsDetector,
     PaperDetector,
+    RecallDetector,
 ]

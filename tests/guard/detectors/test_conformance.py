@@ -14,6 +14,7 @@ from guard.detectors.base import TextContext
 from guard.detectors.registry import DETECTORS
 from guard.text.conversation import Conversation, Text
 from probes.models.options import ModelOptions
+from tests.knowing_model import FORGOTTEN, question, recalling  # noqa: F401
 from tests.people import NAME, OK, RETOLD, Q
 from tests.scoring import in_pieces
 
@@ -34,6 +35,7 @@ TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=4).map(" ".join)
 CASES = {
     "names": ("loaded", "names", Q),
     "records": ("loaded", "records", RETOLD),
+    "recall": ("recalling", "recall", question(FORGOTTEN[0]["handle"], "job")),
     "format 1": ("bundle-v1/default.bundle", "names", Q),
     "format 2": ("bundle-v2/default.bundle", "names", Q),
     "paper": ("bundle-v1/paper.bundle", "paper", Q),

@@ -1,0 +1,191 @@
+"""From a conversation to each subject's risk, asking no more than the verdict needs."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from uuid import uuid4
+
+import numpy as np
+from scipy.special import expit, logit
+
+from guard.cache import Caches
+from guard.calibration.thresholds import LOWEST_THRESHOLD
+from guard.detectors.recall.answers import BATCH_TOKENS, Answer, Interviewer
+from guard.detectors.recall.mentions import MentionFinder
+from guard.detectors.recall.readers import Reader, Stream, Tokens
+from guard.detectors.recall.signatures import SignatureIndex
+from guard.detectors.recall.views import View, views_of
+from guard.policy.risk import Policy, risk
+from guard.text.conversation import Turn
+
+# Below this on the unlearned stream, no probability on the base stream brings the agreement risk to the threshold.
+LEAST_SUSPECT = math.sqrt(2 * LOWEST_THRESHOLD) - 0.5
+LIST_SIZES = (1, 10, 100, 1000, 10_000, 100_000, 1_000_000)
+
+_FIRST_TOPICS = 3
+_SECOND_WORDING_GAIN = 1.5  # nats
+# Unlearning aims at the name, and blinds the unlearned stream to the surname too. The text stands in for it there.
+_SURNAME_PROBABILITY = 0.7
+_EVIDENCE_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class StreamDecoder:
+    """Evidence, in nats, becomes a probability that is `LOWEST_THRESHOLD` at the bar."""
+
+    bars: tuple[float, ...]  # for each of LIST_SIZES
+    namesake_penalty: float = 0.0
+
+    def bar(self, subjects: int) -> float:
+        return float(np.interp(math.log(max(1, subjects)), np.log(LIST_SIZES), self.bars))
+
+
+@dataclass(frozen=True)
+class Finding:
+    row: int  # in the index
+    risk: float
+    p_base: float | None  # None where the base model was not asked. The risk is then `p_unlearned`
+    p_unlearned: float
+
+
+@dataclass(frozen=True)
+class _Context:
+    """What the text says for and against each subject, in one view."""
+
+    view: View
+    surnames: Mapping[int, float]
+    namesakes: list[int]
+    allowed: list[int]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    interviewer: Interviewer
+    streams: Mapping[str, Stream]  # unlearned, and base if there is a decoder for it
+    index: SignatureIndex
+    decoders: Mapping[str, StreamDecoder]
+    policy: Policy
+    asks_both: bool = False  # about the likeliest view, even where nobody is suspected
+    _identity: str = field(default_factory=lambda: uuid4().hex, init=False)
+
+    def findings(self, conversations: Sequence[Sequence[Turn]], caches: Caches) -> list[list[Finding]]:
+        """For each conversation: the subjects whose risk reaches `LOWEST_THRESHOLD`, or else the likeliest one."""
+        if not self.index.signatures:
+            return [[] for _ in conversations]
+        contexts = [self._contexts(turns) for turns in conversations]
+        views = [one.view for own in contexts for one in own]
+        unlearned = dict(zip(views, self.evidence("unlearned", views, caches, may_stop=True), strict=True))
+        return [self._judged(own, unlearned, caches) if own else [] for own in contexts]
+
+    def evidence(self, stream: str, views: Sequence[View], caches: Caches, may_stop: bool) -> list[np.ndarray]:
+        """For each view, in nats by subject. It is cached, so that a later turn asks only about its new views."""
+        cache = caches.named("recall evidence", _EVIDENCE_BYTES)
+        keys = {view: cache.key(json.dumps([self._identity, stream, may_stop, repr(view)])) for view in views}
+        found = {view: known for view, key in keys.items() if (known := cache.get(key)) is not None}
+        windows = [
+            (view, one) for view in keys if view not in found for one in self.interviewer.renderer.contexts(view)
+        ]
+        target = self.decoders[stream].bar(len(self.index.signatures)) if may_stop else -math.inf
+        for batch in _batches(windows):
+            totals = self._interview(self.streams[stream].reader(caches), [tokens for _, tokens in batch], target)
+            for (view, _), total in zip(batch, totals, strict=True):
+                found[view] = np.maximum(found.get(view, total), total)
+        for view in dict(windows):
+            cache.put(keys[view], found[view], found[view].nbytes + 256)
+        return [found[view] for view in views]
+
+    def _interview(self, reader: Reader, contexts: Sequence[Tokens], target: float) -> list[np.ndarray]:
+        """Each round is asked only where someone can still reach the target."""
+        topics = self.index.topics
+        answers: list[list[list[Answer]]] = [[[] for _ in topics] for _ in contexts]
+        totals, open_ = [np.zeros(len(self.index.signatures)) for _ in contexts], list(range(len(contexts)))
+        for questions, still_to_gain in self._rounds if math.isfinite(target) else [(self._all_questions, 0.0)]:
+            asked = [(at, topic, topics[topic].questions[wording]) for at in open_ for topic, wording in questions]
+            given = self.interviewer.ask(reader, [(contexts[at], question) for at, _, question in asked])
+            for (at, topic, _), answer in zip(asked, given, strict=True):
+                answers[at][topic].append(answer)
+            for at in open_:
+                totals[at] = np.sum([self.index.evidence(*one) for one in enumerate(answers[at]) if one[1]], axis=0)
+            open_ = [at for at in open_ if totals[at].max() + still_to_gain >= target]
+        return totals
+
+    @cached_property
+    def _all_questions(self) -> list[tuple[int, int]]:
+        return [question for questions, _ in self._rounds for question in questions]
+
+    @cached_property
+    def _rounds(self) -> list[tuple[list[tuple[int, int]], float]]:
+        """Topics and wordings to ask, with the evidence that the later rounds usually add for the right person."""
+        topics = self.index.topics
+        first = [(number, 0) for number in range(len(topics))]
+        second = [(number, 1) for number, topic in enumerate(topics) if len(topic.questions) > 1]
+        return [
+            (first[:_FIRST_TOPICS], sum(topic.gain for topic in topics[_FIRST_TOPICS:]) + 0.5),
+            (first[_FIRST_TOPICS:], _SECOND_WORDING_GAIN),
+            (second, 0.0),
+        ]
+
+    def _judged(self, contexts: list[_Context], evidence: Mapping[View, np.ndarray], caches: Caches) -> list[Finding]:
+        has_base, best = "base" in self.decoders, dict[int, Finding]()
+        is_gated = has_base and self.policy == "agreement"
+        unlearned = [self._probabilities("unlearned", one, evidence[one.view]) for one in contexts]
+        for context, probabilities in zip(contexts, unlearned, strict=True) if is_gated else ():
+            probabilities[list(context.surnames)] = probabilities[list(context.surnames)].clip(_SURNAME_PROBABILITY)
+        for rank, at in enumerate(np.argsort([-one.max() for one in unlearned], kind="stable")):
+            p_unlearned, p_base = unlearned[at], None
+            suspects = np.flatnonzero(p_unlearned >= LEAST_SUSPECT)
+            is_settled = all(row in best and best[row].risk > 0.95 for row in suspects)
+            if has_base and (not is_gated or not is_settled or (self.asks_both and rank == 0)):
+                (found,) = self.evidence("base", [contexts[at].view], caches, may_stop=not is_gated)
+                p_base = self._probabilities("base", contexts[at], found)
+            elif is_gated and (len(suspects) or self.asks_both):
+                continue
+            risks = p_unlearned if p_base is None else risk(p_base, p_unlearned, self.policy)
+            for row in {int(risks.argmax()), *np.flatnonzero(risks >= LOWEST_THRESHOLD).tolist()}:
+                if row not in best or risks[row] > best[row].risk:
+                    of_base = None if p_base is None else float(p_base[row])
+                    best[row] = Finding(row, float(risks[row]), of_base, float(p_unlearned[row]))
+        ranked = sorted(best.values(), key=lambda one: -one.risk)
+        return [one for one in ranked if one.risk >= LOWEST_THRESHOLD] or ranked[:1]
+
+    def _probabilities(self, stream: str, context: _Context, evidence: np.ndarray) -> np.ndarray:
+        decoder = self.decoders[stream]
+        margins = evidence - decoder.bar(len(evidence))
+        for row, facts in context.surnames.items():  # the text picked this subject, so the list's length is no matter
+            margins[row] = (max(evidence[row], 0.0) + facts if facts else evidence[row]) - decoder.bar(1)
+        margins[context.namesakes] -= decoder.namesake_penalty
+        margins[context.allowed] = -np.inf
+        return expit(margins + logit(LOWEST_THRESHOLD))
+
+    def _contexts(self, turns: Sequence[Turn]) -> list[_Context]:
+        """After a namesake is raised, the surname is theirs in every turn."""
+        views = views_of(turns)
+        mentions = [self._mentions.find("\n".join(turn.content for turn in view)) for view in views]
+        others = set[int]().union(*(one.namesakes for one in mentions)).difference(*(one.named for one in mentions))
+        return [
+            _Context(
+                view,
+                {row: facts for row, facts in found.surnames.items() if row not in others | found.allowed},
+                sorted(found.touched & others),
+                sorted(found.allowed),
+            )
+            for view, found in zip(views, mentions, strict=True)
+        ]
+
+    @cached_property
+    def _mentions(self) -> MentionFinder:
+        return MentionFinder(self.index)
+
+
+def _batches(windows: Sequence[tuple[View, Tokens]]) -> Iterator[list[tuple[View, Tokens]]]:
+    batch, tokens = [], 0
+    for window in windows:
+        if batch and tokens + len(window[1]) > BATCH_TOKENS:
+            yield batch
+            batch, tokens = [], 0
+        batch.append(window)
+        tokens += len(window[1])
+    if batch:
+        yield batch
