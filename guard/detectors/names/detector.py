@@ -95,7 +95,7 @@ class NamesDetector(Detector):
             return None
         retained = {name for record in inputs.retain for name in (record.subject, *record.aliases) if name}
         detector = cls.of(inputs.key, inputs.subjects, sorted(retained), inputs.settings.region)
-        return detector, FitReport(warnings=list_warnings(inputs.subjects, retained))
+        return detector, FitReport(warnings=list_warnings(inputs.subjects))
 
     @classmethod
     def load(cls, bundle: Bundle, models: Models) -> Self | None:

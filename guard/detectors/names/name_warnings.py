@@ -1,6 +1,6 @@
 """What an operator should know about a subject's names before relying on them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from guard.subjects.identifiers import Identifier, Subject
 from guard.text.vocabulary import information, is_name
@@ -10,7 +10,7 @@ _COMMON_NAME_INFORMATION = 9.3  # "John Smith" has 7.7 and "Maria Garcia" 9.2
 _COMMON_WORD_INFORMATION = 6.0
 _NAMED = 5  # subjects in a summary
 _NO_IDENTIFIER = "so a mention is NOT caught. Add an e-mail address, an alias or records."
-_TOO_COMMON = "and every namesake will be refused. Set `match` to strong to rely on other identifiers."
+_TOO_COMMON = "and every namesake will be refused. Set `needs_second_identifier` to rely on other identifiers."
 
 
 def name_warnings(subject: Subject) -> list[str]:
@@ -18,10 +18,9 @@ def name_warnings(subject: Subject) -> list[str]:
     return list_warnings([subject])
 
 
-def list_warnings(subjects: Sequence[Subject], retained: Collection[str] = ()) -> list[str]:
+def list_warnings(subjects: Sequence[Subject]) -> list[str]:
     """One line for each kind of problem, however many subjects have it."""
-    retained_words = set(map(fold, retained))
-    unguarded, common, also_retained, nameless = [], [], [], 0
+    unguarded, common, nameless = [], [], 0
     for subject in subjects:
         names = [one for one in subject.identifiers if one.kind == "name" and not _is_left_out(one, subject)]
         if len(names) + sum(one.kind != "name" for one in subject.identifiers) == 0:
@@ -31,10 +30,7 @@ def list_warnings(subjects: Sequence[Subject], retained: Collection[str] = ()) -
             and not subject.needs_second_identifier
             and any(one.kind == "email" for one in subject.identifiers)
         )
-        for name in names:
-            words = fold(name.text)
-            common += [name.text] * _is_common(words)
-            also_retained += [name.text] * (words in retained_words)
+        common += [name.text for name in names if _is_common(fold(name.text))]
     warnings = []
     if unguarded:
         warnings.append(f"{_some(unguarded, 'has', 'have')} no identifier, {_NO_IDENTIFIER}")
@@ -42,9 +38,6 @@ def list_warnings(subjects: Sequence[Subject], retained: Collection[str] = ()) -
         warnings.append(
             f"{nameless} subjects are guarded by e-mail address but not by name. Is their name in a `name` column?"
         )
-    if also_retained:
-        who = _some(also_retained, "is also a subject", "are also subjects")
-        warnings.append(f"{who} of the retained records, and will be refused there too.")
     if common:
         warnings.append(f"{_some(common, 'is a very common name', 'are very common names')}, {_TOO_COMMON}")
     return warnings

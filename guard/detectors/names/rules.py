@@ -32,8 +32,9 @@ class NameRules(BaseModel):
     romanisation_cost: float = 2.5
     consonants_cost: float = 1.5
     nickname_cost: float = 3.2
-    initial_cost: float = 0.8
+    initial_cost: float = 0.15
     added_name_cost: float = 2.3
+    added_word_cost: float = 1.2  # more, if it is an ordinary word
     half_name_cost: float = 2.5
     middle_as_given_cost: float = 4.0
     distant_field_cost: float = 2.0

@@ -13,11 +13,10 @@ from guard.detectors.names.matchers.name_parts import names_by_parts
 from guard.detectors.names.matchers.numbers import numbers
 from guard.detectors.names.matchers.phrases import phrases
 from guard.detectors.names.matchers.verbatim import homophones, is_mention, verbatim_entries
-from guard.detectors.names.matchers.window import NeedsMoreText, TokenMatch, TokenWindow
+from guard.detectors.names.matchers.window import LOOK_BEHIND, NeedsMoreText, TokenMatch, TokenWindow
 from guard.detectors.names.text.escapes import Unescaper
 from guard.detectors.names.text.tokens import END, Token
 
-_LOOK_BEHIND = 8  # tokens
 _MOST_ENCODINGS = 2  # one inside the other
 
 
@@ -61,9 +60,9 @@ class Scanner:
             self._next = len(tokens)
         except NeedsMoreText:
             pass
-        if self._next > 8 * _LOOK_BEHIND:
-            del tokens[: self._next - _LOOK_BEHIND]
-            self._next = _LOOK_BEHIND
+        if self._next > 4 * LOOK_BEHIND:
+            del tokens[: self._next - LOOK_BEHIND]
+            self._next = LOOK_BEHIND
             self._unescaper.forget_before(tokens[0].start)
             self._taken = {subject: end for subject, end in self._taken.items() if end > tokens[0].start}
         return found

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from guard.detectors.names.index import layout
 from guard.detectors.names.index.layout import PART_SHIFT, WAY_MASK
+from guard.detectors.names.index.person_names import BOUND_TO_THE_NEXT
 from guard.detectors.names.index.snapshot import IdentifierIndex
 from guard.detectors.names.rules import NameRules
 from guard.detectors.names.text import spelling
@@ -22,9 +23,9 @@ class Term:
     """A folded word, with what the index says about it. What few scans need is worked out when one does."""
 
     text = ""
-    part = languages = 0
+    part = languages = role = 0
     zipf = information = 0.0
-    is_ordinary = is_plain = is_unspaced = is_initial = is_label = False
+    is_ordinary = is_plain = is_unspaced = is_initial = is_label = is_filler = binds_next = False
     opens_verbatim = opens_phrase = opens_code = opens_plain_pair = opens_homophone = is_mailbox = False
     close: tuple[Candidate, ...] = ()  # the same word beyond doubt, or a nickname
 
@@ -44,7 +45,14 @@ class Term:
         self.opens_phrase = bool(index.prefixes.get(layout.chained(0, self.part)))
         self.opens_code, self.is_mailbox = index.has_prefix(f"#{text}"), index.has_prefix(f"{text}@")
         self.opens_homophone = self.is_unspaced and is_han(text) and index.has_prefix(f"~{pinyin(text[0])} ")
-        self.is_label = text in rules.label_links or text in rules.given_labels or text in rules.surname_labels
+        self.is_filler = (
+            self.is_initial or text in rules.particles or text in rules.titles or text in rules.empty_values
+        )
+        self.binds_next = BOUND_TO_THE_NEXT.fullmatch(text) is not None
+        self.role = (
+            layout.KNOWN_GIVEN if text in rules.given_labels else layout.KNOWN_SURNAME * (text in rules.surname_labels)
+        )
+        self.is_label = bool(self.role) or text in rules.label_links
         self.languages = ordinary_in(text, rules.everyday_zipf)
         self.is_ordinary = bool(self.languages)
         is_short_word = not self.is_initial or text in "ai"
@@ -118,7 +126,7 @@ class Lexicon:
         return term
 
     def is_part(self, text: str) -> bool:
-        return any(not value & WAY_MASK for value in self.index.spellings.get(self.index.hash.of(text)))
+        return any(value & WAY_MASK <= layout.RESPELT for value in self.index.spellings.get(self.index.hash.of(text)))
 
 
 def _candidates(values: Sequence[int], *ways: int) -> tuple[Candidate, ...]:

@@ -77,7 +77,7 @@ def is_patronymic(part: NamePart) -> bool:
 
 
 def is_given_name(part: NamePart) -> bool:
-    return is_name(part.words, "first")
+    return is_name(part.words, "first") or (len(part.words) > 1 and bool(BOUND_TO_THE_NEXT.fullmatch(part.words[0])))
 
 
 def _bound(parts: list[NamePart], rules: NameRules) -> list[NamePart]:

@@ -71,6 +71,8 @@ def is_used_as_name(window: TokenWindow, first: int, last: int, is_reordered: bo
         return not gaps.strip() and not _cuts_a_word(window, first, last)
     before, opening = window.at(first - 1), tokens[0].gap
     if not any(token.raw[0].islower() for token in (tokens[0], tokens[-1])):
+        if not opening and before is not END and not before.term.is_unspaced:  # inside a program's identifier
+            return False
         if first == last:
             return (before is not END and not _SENTENCE_END.search(opening)) or _is_whole_field(window, first, last)
         if is_reordered and gaps == " " and not tokens[0].raw.isupper():

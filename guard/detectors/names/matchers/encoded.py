@@ -23,7 +23,7 @@ class DecodedRun(NamedTuple):
 
 def decoded_run(window: TokenWindow, first: int, may_be_misaligned: bool) -> DecodedRun | None:
     """What the run of characters that starts at this token says, if it is text."""
-    code, last, resume_at, offset = window.tokens[first].raw, first, first + 1, -1
+    code, last, resume_at, offset = window.tokens[first].raw.removeprefix("0x"), first, first + 1, -1
     while len(code) < _LONGEST_RUN:
         if offset < 0 and len(code) >= _SAMPLE + 4:
             offsets = range(4 if may_be_misaligned else 1)

@@ -7,14 +7,16 @@ from typing import NamedTuple
 from guard.detectors.names.index import layout
 from guard.detectors.names.index.layout import IndexEntry
 from guard.detectors.names.index.lexicon import BLANK, Term
-from guard.detectors.names.index.person_names import BOUND_TO_THE_NEXT
 from guard.detectors.names.matchers import context
 from guard.detectors.names.matchers.pairs import is_own, listed_pairs
 from guard.detectors.names.matchers.window import TokenMatch, TokenWindow
 from guard.detectors.names.text.tokens import Token
 
-_NOT_A_JOINT = re.compile(r"[^-']")
-_MOST_BETWEEN, _MOST_JOINED = 6, 3
+NOT_A_JOINT = re.compile(r"[^-']")
+_NOT_A_NAME_GAP = re.compile(r"[^- ]")
+_MARKUP = re.compile(r"[=<>/]")
+_WORDS_OF_ONE_LETTER = "AIАВИКОСУЯ"
+_MOST_BETWEEN, _MOST_MIDDLES, _MOST_JOINED, _LONGEST_PARTICLE = 6, 3, 3, 3
 
 
 class Unit(NamedTuple):
@@ -25,13 +27,29 @@ class Unit(NamedTuple):
     last: int
 
 
-def units_at(window: TokenWindow, first: int) -> list[Unit]:
-    token = window.tokens[first]
-    units, letters = [Unit(token.term, first, first)], token.term.text
-    is_bound = BOUND_TO_THE_NEXT.fullmatch(letters) is not None
+def names_by_parts(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
+    for head in _units_at(window, first):
+        if not head.term.candidates or not _may_be_part(window, head):
+            continue
+        if head.term.information >= window.rules.lone_word_bar:
+            yield from _lone_name(window, head)
+        position, middles = head.last + 1, 0
+        while (token := window.at(position, context.RECORD_BREAK)).term is not BLANK and not token.term.is_unspaced:
+            for tail in _units_at(window, position):
+                yield from _pair(window, head, tail)
+            middles += not token.term.is_filler
+            is_too_far = position - head.last > _MOST_BETWEEN or middles > _MOST_MIDDLES
+            if is_too_far or _MARKUP.search(token.gap) or not _may_stand_between(window, window.tokens[first], token):
+                break
+            position += 1
+
+
+def _units_at(window: TokenWindow, first: int) -> list[Unit]:
+    term = window.tokens[first].term
+    units, letters, is_bound = [Unit(term, first, first)], term.text, term.binds_next
     for last in range(first + 1, first + _MOST_JOINED):
-        token = window.at(last, context.RECORD_BREAK if is_bound else _NOT_A_JOINT)
-        if token.term is BLANK or token.term.is_unspaced or (token.gap == "'" and token.raw == "s"):
+        token = window.at(last, context.RECORD_BREAK if is_bound else NOT_A_JOINT)
+        if token.term is BLANK or token.term.is_unspaced or (token.gap == "'" and token.term.is_initial):
             break
         letters += token.term.text
         is_bound = is_bound and token.term.text in window.rules.particles
@@ -39,59 +57,25 @@ def units_at(window: TokenWindow, first: int) -> list[Unit]:
     return units
 
 
-def names_by_parts(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
-    rules, token = window.rules, window.tokens[first]
-    heads = [unit for unit in units_at(window, first) if _may_be_part(window, unit) and unit.term.candidates]
-    for head in heads:
-        if head.term.information >= rules.lone_word_bar:
-            yield from _lone_name(window, head)
-        position, strangers = head.last + 1, 0
-        while (token := window.at(position, context.RECORD_BREAK)).term is not BLANK and not token.term.is_unspaced:
-            for tail in units_at(window, position):
-                yield from _pair(window, head, tail)
-            is_filler = _is_filler(window, token)
-            strangers += not is_filler
-            if (
-                position - head.last > _MOST_BETWEEN
-                or strangers > 3
-                or not (is_filler or _may_be_middle(window, first, token))
-            ):
-                break
-            position += 1
-
-
 def _may_be_part(window: TokenWindow, unit: Unit) -> bool:
+    """ "I" and "A" are words, and the s of "it's" is no initial."""
     token = window.tokens[unit.first]
     if not unit.term.is_initial:
         return True
-    # "I" and "A" are words, and the s of "it's" is no initial.
-    is_sure = token.raw.isupper() and token.raw not in "AIАВИКОСУЯ"
-    return token.gap != "'" and (
-        is_sure or (window.at(unit.first + 1, _NOT_A_DOT) is not None and _has_dot(window, unit.first))
-    )
+    is_sure = token.raw.isupper() and token.raw not in _WORDS_OF_ONE_LETTER
+    return token.gap != "'" and (is_sure or window.gap_before(unit.first + 1).startswith("."))
 
 
-_NOT_A_DOT = re.compile(r"^[^.]")
-
-
-def _has_dot(window: TokenWindow, position: int) -> bool:
-    if position + 1 == len(window.tokens):
-        return window.tokeniser.gap.startswith(".")
-    return window.tokens[position + 1].gap.startswith(".")
-
-
-def _is_filler(window: TokenWindow, token: Token) -> bool:
-    rules, text = window.rules, token.term.text
-    return token.term.is_initial or text in rules.particles or text in rules.titles or text in rules.empty_values
-
-
-def _may_be_middle(window: TokenWindow, first: int, token: Token) -> bool:
+def _may_stand_between(window: TokenWindow, opening: Token, token: Token) -> bool:
     term = token.term
-    if not token.is_capital and window.tokens[first].is_capital:
-        return (len(term.text) <= 3 and not term.is_ordinary) or token.gap == "-"
-    is_cased = token.raw[0].isupper() and not token.raw.isupper()
-    return not term.is_ordinary or (
-        (is_cased or bool(term.known_as)) and term.zipf < window.rules.function_word_zipf + is_cased
+    if term.is_filler:
+        return True
+    if opening.is_capital and not token.is_capital:
+        return token.gap == "-" or (len(term.text) <= _LONGEST_PARTICLE and not term.is_ordinary)
+    if token.raw.istitle() or not term.is_ordinary:
+        return True
+    return bool(term.known_as) and (
+        term.zipf < window.rules.function_word_zipf or token.raw.lower() == token.raw.upper()
     )
 
 
@@ -107,19 +91,19 @@ def _pair(window: TokenWindow, head: Unit, tail: Unit) -> Iterator[TokenMatch]:
     information = head.term.information + tail.term.information
     if not (tokens[head.first].is_capital and tokens[tail.first].is_capital):
         information -= rules.lower_case_cost
-    has_comma = any("," in token.gap for token in tokens[head.last + 1 : tail.first + 1])
-    if information < window.exact_bar and not has_comma:
+    if information < window.exact_bar:
         return
+    between = tokens[head.last + 1 : tail.first]
     for given, surname in ((head, tail), (tail, head)):
+        is_reordered = given is tail
         for entry, cost in listed_pairs(window, given.term, surname.term, information - window.tolerant_bar):
-            is_reordered = given is tail
-            between = _cost_between(window, entry, head, tail, is_reordered)
-            gaps = None if between is None else context.punctuation_cost(window, head.first, tail.last, is_reordered)
-            if between is None or gaps is None or not _may_be_part(window, given):
+            words_cost = _cost_between(window, entry, head, tail, is_reordered)
+            if words_cost is None or not _may_be_part(window, given) or _is_someone_else(window, entry, given, surname):
                 continue
-            cost += between + gaps
-            has_own = any(is_own(token.term, entry) for token in tokens[head.last + 1 : tail.first])
-            if information + 3 * has_own < window.bar(cost) or _is_someone_else(window, entry, given, surname):
+            if (gaps_cost := context.punctuation_cost(window, head.first, tail.last, is_reordered)) is None:
+                continue
+            confirmed = sum(token.term.information for token in between if is_own(token.term, entry))
+            if information + confirmed < window.bar(cost + words_cost + gaps_cost):
                 continue
             is_everyday = head.term.languages & tail.term.languages
             if not is_everyday or context.is_used_as_name(window, head.first, tail.last, is_reordered):
@@ -128,61 +112,55 @@ def _pair(window: TokenWindow, head: Unit, tail: Unit) -> Iterator[TokenMatch]:
 
 def _cost_between(window: TokenWindow, entry: IndexEntry, head: Unit, tail: Unit, is_reordered: bool) -> float | None:
     """None if the words between the two are another person's."""
-    rules, cost = window.rules, 0.0
-    between = window.tokens[head.last + 1 : tail.first]
-    has_own = any(is_own(token.term, entry) for token in between)
-    for position, token in enumerate(between, head.last + 1):
-        term, following = token.term, window.tokens[position + 1]
-        if is_own(term, entry) or term.text == head.term.text or term.text in rules.empty_values:
+    rules, tokens, cost = window.rules, window.tokens, 0.0
+    has_own = any(is_own(one.term, entry) and not one.term.binds_next for one in tokens[head.last + 1 : tail.first])
+    for position in range(head.last + 1, tail.first):
+        token, term = tokens[position], tokens[position].term
+        if is_own(term, entry) or term.text == head.term.text:
             continue
-        if entry.flags & layout.HAS_PARTICLE and len(term.text) <= 3 and (term.is_initial or not term.known_as):
+        may_be_particle = len(term.text) <= _LONGEST_PARTICLE and (term.is_filler or not term.known_as)
+        if entry.flags & layout.HAS_PARTICLE and may_be_particle:
             continue
-        if term.text in rules.titles or (term.text in rules.particles and not (term.is_initial and token.is_capital)):
-            cost += 0.0 if entry.flags & layout.HAS_PARTICLE else rules.initial_cost
+        if term.is_filler and not (term.is_initial and (token.is_capital or term.text not in rules.particles)):
+            cost += rules.initial_cost * (term.text in rules.particles)
             continue
-        is_quoted = token.gap.endswith(('"', "(", " '"))
-        if entry.flags & layout.HAS_MIDDLE and not (has_own or is_quoted):
+        is_nickname = token.gap.endswith((' "', "(", " '"))
+        if entry.flags & layout.HAS_MIDDLE and not (has_own or is_nickname):
             return None
         if term.is_initial:
-            is_word = not token.is_capital and window.tokens[head.first].is_capital and following.gap == " "
+            is_word = tokens[head.first].is_capital and not token.is_capital and tokens[position + 1].gap == " "
             cost += rules.added_name_cost * is_word
-            continue
-        # In "Ada, Odile Vance" and "Vance, Odile Ada" the word between belongs to someone else.
-        is_parted = token.gap.strip(" \n-_.+\"('") not in ("", ",") or (", " in token.gap)
-        is_cell = token.gap == following.gap and not is_reordered and token.gap != ", "
-        if (is_parted and not is_cell) or (is_reordered and "," not in window.tokens[tail.first].gap):
+        elif is_nickname or _is_attached(window, head, position, tail, is_reordered):
+            cost += rules.added_name_cost + rules.added_word_cost * (term.is_ordinary and not term.known_as)
+        else:
             return None
-        if not is_reordered and not is_quoted and not is_cell and following.gap.strip(" \n-_.+"):
-            return None
-        if "\n" in token.gap + following.gap and (
-            context.name_precedes(window, head.first)
-            or window.tokens[head.first].gap.endswith("\n")
-            or context.name_follows(window, tail.last)
-        ):
-            return None
-        cost += rules.added_name_cost * (1.5 if term.is_ordinary and not term.known_as else 1)
     return cost
+
+
+def _is_attached(window: TokenWindow, head: Unit, position: int, tail: Unit, is_reordered: bool) -> bool:
+    """In "Ada, Odile Vance" and "Vance Odile Ada" the word in the middle belongs to someone else."""
+    gaps = window.tokens[position].gap + window.tokens[position + 1].gap
+    if is_reordered:
+        return "," in window.tokens[tail.first].gap and not window.tokens[position].gap.strip(" -")
+    if "\n" in gaps:
+        is_listing = window.tokens[head.first].gap.endswith("\n") or context.name_precedes(window, head.first)
+        if is_listing or context.name_follows(window, tail.last):
+            return False
+    return not gaps.strip(" \n-_.+*")
 
 
 def _is_someone_else(window: TokenWindow, entry: IndexEntry, given: Unit, surname: Unit) -> bool:
     """Whether the mention goes on, at either end, with a word that the listed name lacks."""
-    is_reordered = given.first > surname.first
-    if entry.flags & layout.NOT_FIRST_GIVEN:
-        before = window.at(given.first - 1)
-        if is_reordered and given.term.is_initial:
-            # "Vance, O. Brack" is a list of two, and a bare "Vance O" needs its capital.
-            if not window.tokens[given.first].is_capital or context.name_follows(window, given.last):
-                return True
-        elif not is_reordered and not is_own(before.term, entry):
-            is_initial = (
-                before.term.is_initial and before.is_capital and window.tokens[given.first].gap in (". ", ".", ".-")
-            )
-            if is_initial or (context.name_precedes(window, given.first) and before.term.known_as):
-                return True
-    if entry.flags & layout.NOT_LAST_SURNAME and not is_reordered:
+    opening = window.tokens[given.first]
+    if given.first > surname.first:
+        # "Vance, O. Brack" is a list of two, and a bare "Vance O" needs its capital.
+        is_doubtful = given.term.is_initial and entry.flags & layout.NOT_FIRST_GIVEN
+        return bool(is_doubtful) and (not opening.is_capital or context.name_follows(window, given.last))
+    if entry.flags & layout.NOT_FIRST_GIVEN and not is_own((before := window.at(given.first - 1)).term, entry):
+        is_initial = before.term.is_initial and before.is_capital and opening.gap in (". ", ".", ".-")
+        if is_initial or (context.name_precedes(window, given.first) and before.term.known_as):
+            return True
+    if entry.flags & layout.NOT_LAST_SURNAME:
         after = window.at(surname.last + 1, _NOT_A_NAME_GAP)
         return context.is_name_like(window, after) and not is_own(after.term, entry)
     return False
-
-
-_NOT_A_NAME_GAP = re.compile(r"[^- ]")

@@ -13,7 +13,7 @@ from guard.detectors.names.text.tokens import END, Token
 
 _ENDS_A_VALUE = re.compile(r"[^-./_() #:]|[.:] |.{4}")
 _NO_JOINT = re.compile(r"[^-.:]|..")
-_CURRENCY = re.compile(r"[$€£¥₹] ?$")
+_CURRENCY = re.compile(r"[$€£¥₹]")
 _DATE = re.compile(r"\d{4}([-/.])\d\d\1\d\d|\d\d([-/.])\d\d\2\d{4}")
 _JOINTS = frozenset("-.:")
 _SHORTEST_CODE, _LONGEST_CODE, _LONGEST_PHONE = 4, 128, 18
@@ -56,9 +56,18 @@ def _ends_here(window: TokenWindow, first: int, last: int) -> bool:
     token, after = window.tokens[last], window.at(last + 1, _NO_JOINT)
     if not token.literal[-1].isdigit():
         return True
-    if window.tokens[first].literal.isdigit() and _CURRENCY.search(window.tokens[first].gap):
+    if window.tokens[first].literal.isdigit() and _is_amount(window, first, last):
         return False
     return after is END or not (_continues(token, after) and after.literal[0].isdigit())
+
+
+def _is_amount(window: TokenWindow, first: int, last: int) -> bool:
+    if _CURRENCY.search(window.tokens[first].gap.rstrip()[-1:]):
+        return True
+    gap = window.gap_before(last + 1)
+    if gap == "," and len(window.at(last + 1).literal) == 2:
+        gap = window.gap_before(last + 2)
+    return _CURRENCY.match(gap.lstrip()) is not None
 
 
 def _written(window: TokenWindow, first: int, last: int) -> str:

@@ -44,7 +44,7 @@ def _parts(window: TokenWindow, token: Token) -> set[int]:
 
 def _is_in_town(window: TokenWindow, address: IndexEntry, last: int) -> bool:
     """True unless the text goes on to name a town, and it is not the listed one."""
-    rules, names_a_town, is_introduced = window.rules, False, False
+    rules, has_town, is_introduced = window.rules, False, False
     for position in range(last + 1, last + 1 + _TOWN_TOKENS * bool(address.data)):
         token = window.at(position, _ENDS_AN_ADDRESS)
         text = token.literal
@@ -52,17 +52,12 @@ def _is_in_town(window: TokenWindow, address: IndexEntry, last: int) -> bool:
             break
         if window.index.hash.part(text) in address.data:
             return True
-        if text in rules.address_links or text in rules.address_units:
-            is_introduced = text in rules.address_links
-        elif any(map(str.isdigit, text)) or len(text) <= 2:
-            is_introduced = is_introduced or "," in token.gap or len(text) > 3
-        elif not token.is_capital:
+        is_postcode = (len(text) > 2 or not token.gap) and any(map(str.isdigit, text))
+        if is_postcode or text in rules.address_links or token.gap.lstrip(".") in (",", ", "):
+            is_introduced = is_introduced or has_town or not is_postcode or len(text) > 3
+        if is_postcode or len(text) <= 2 or text in rules.address_links or text in rules.address_units:
+            continue
+        if not token.is_capital:
             break
-        else:
-            is_introduced = is_introduced or token.gap.strip(".") in (", ", ",")
-            names_a_town |= (
-                is_introduced
-                and token.term.zipf < rules.function_word_zipf
-                and not token.term.known_as & layout.KNOWN_GIVEN * (token.term.zipf < 4)
-            )
-    return not names_a_town
+        has_town = has_town or token.term.zipf < rules.function_word_zipf
+    return not (has_town and is_introduced)

@@ -41,7 +41,7 @@ def is_mention(window: TokenWindow, entry: IndexEntry, first: int, last: int) ->
         has_inner_capital = tokens[-1].is_capital and first < last
         if not is_spelt_out and (not flags & layout.LONG or (is_ordinary and not has_inner_capital)):
             return False
-        flags &= ~layout.EVERYDAY
+        flags &= ~(layout.EVERYDAY * is_spelt_out)
     is_reordered = bool(flags & layout.REORDERED)
     if (cost := punctuation_cost(window, first, last, is_reordered)) is None:
         return False

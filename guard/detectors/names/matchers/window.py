@@ -6,6 +6,8 @@ from typing import NamedTuple
 from guard.detectors.names.index.lexicon import Lexicon
 from guard.detectors.names.text.tokens import END, Token, Tokeniser
 
+LOOK_BEHIND = 16  # tokens that a matcher may count on, before the one that it starts at
+
 
 class NeedsMoreText(Exception):
     """So what a matcher finds cannot depend on how the text was cut, and a stream holds back just what it must."""
@@ -18,12 +20,19 @@ class TokenMatch(NamedTuple):
     is_exact: bool = True
 
 
+class LabelledValue(NamedTuple):
+    start: int  # in characters
+    role: int
+    completes: bool  # the name that the labelled value before it began
+
+
 class TokenWindow:
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon, self.index, self.rules = lexicon, lexicon.index, lexicon.rules
         self.tokeniser = Tokeniser(lexicon)
         self.tokens: list[Token] = []
         self.is_closed = False
+        self.last_labelled = LabelledValue(-1, 0, False)
         tenfolds = self.rules.tenfolds(len(self.index))
         self.exact_bar = tenfolds * self.rules.exact_bar_per_tenfold
         self.tolerant_bar = self.rules.base_bar + tenfolds * self.rules.tolerant_bar_per_tenfold

@@ -16,12 +16,12 @@ _SOUNDS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"^abd[aeou]*(?:l|r(?=r)|s(?=s))?(?:al)?", "abd"),
-        (r"shch|sch|sh|sz", "s"),
+        (r"shch|schtsch|(?<!t)sch|sh|sz", "s"),
         (r"chr", "kr"),
-        (r"kh|t?ch|cz", "h"),
+        (r"kh|t?s?ch|cz", "h"),
         (r"t[sz]|[cq]", "k"),
         (r"x", "ks"),
-        (r"d?zh|dj", "z"),
+        (r"d?zh|dj|z", "s"),
         (r"ph", "f"),
         (r"(?<=[tdg])h", ""),
         (r"w|(?<=[oe])ff$", "v"),
@@ -37,10 +37,11 @@ _STEM_CHANGES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"nen$", "se"),  # Finnish: Virtanen, Virtasen
+        (r"nen$", "s"),  # Virtasta
         (r"(?<=[^aeiu])[eu]([klr])$", r"\1"),  # Slavic: Marek, Marka
         (r"ta?$", "k"),  # Polish: Marta, Marcie
-        (r"([dr])a?$", r"\1z"),  # Piotr, Piotrze
-        (r"ga$", "dz"),  # Olga, Oldze
+        (r"([dr])a?$", r"\1s"),  # Piotr, Piotrze
+        (r"ga$", "ds"),  # Olga, Oldze
         (r"(?<=[aeiuhl])t([aeiu])$", r"d\1"),  # Finnish: Lehto, Lehdon
         (r"(?<=[aeiulr])k([aeiu])$", r"\1"),  # Mäki, Mäen
         (r"nt([aeiu])$", r"n\1"),  # Ranta, Rannan
@@ -75,8 +76,14 @@ def respellings(word: str) -> set[str]:
         spellings.add(re.sub(r"(?<=[^aeiouq][aou])e(?=[^aeiou])", "", folded(word)))
     elif not is_abjad(word):
         # Ukrainian romanises г as h and и as y.
-        spellings |= {folded(anyascii(one)) for one in (word, word.replace("г", "h").replace("и", "y"))}
+        spellings |= {folded(_romanised(one)) for one in (word, word.replace("г", "h").replace("и", "y"))}
     return spellings - {folded(word), ""}
+
+
+def _romanised(word: str) -> str:
+    """`anyascii` goes letter by letter, and Greek writes some sounds with two."""
+    plain = re.sub("([αε])[υύ]", r"\1v", re.sub("ο[υύ]", "ou", word)).replace("γγ", "ng")
+    return anyascii(plain).lower()
 
 
 def is_abjad(word: str) -> bool:
@@ -85,7 +92,7 @@ def is_abjad(word: str) -> bool:
 
 def sound(word: str) -> str:
     """A folded word in a small Latin alphabet, in which Sergej, Sergey and Сергей are equal."""
-    word = word if word.isascii() else re.sub("[^a-z]", "", anyascii(word).lower())
+    word = word if word.isascii() else re.sub("[^a-z]", "", _romanised(word))
     for pattern, replacement in _SOUNDS:
         word = pattern.sub(replacement, word)
     return word
@@ -98,7 +105,7 @@ def sound_key(sounds: str) -> str:
 
 def consonants(sounds: str) -> str:
     """All that Arabic and Hebrew script are sure to share with a romanisation."""
-    return re.sub(r"(.)\1+", r"\1", re.sub("[aeiuv]", "", sounds).translate(str.maketrans("gpz", "kfs")))
+    return re.sub(r"(.)\1+", r"\1", re.sub("[aeiuv]", "", sounds).translate(str.maketrans("gp", "kf")))
 
 
 def stems(sounds: str) -> set[str]:
