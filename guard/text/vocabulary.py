@@ -86,14 +86,19 @@ def _name_set(role: Role) -> frozenset[Part]:
 
 
 def is_name(part: Part, *roles: Role) -> bool:
-    return any(part in _name_set(role) for role in roles or ("first", "last"))
+    if len(roles) == 1:
+        return part in _name_set(roles[0])
+    return part in _name_set("first") or part in _name_set("last")
 
 
 def ordinary_in(word: str, lowest_zipf: float) -> int:
     """A bit for each language that uses a folded word other than as a name, as English uses "page" and not "john"."""
-    if zipf(word) < lowest_zipf:
-        return 0
     languages = _languages_by_word(lowest_zipf).get(unicodedata.normalize("NFD", word), 0)
+    return languages and _ordinary_in(word, languages)
+
+
+@cache
+def _ordinary_in(word: str, languages: int) -> int:
     if not is_name((word,)) or zipf(word) >= FUNCTION_WORD or word in _basic_words():
         return languages
     # Frequencies ignore case, but names take no endings. "Roberts" is no plural.

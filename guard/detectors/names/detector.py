@@ -1,6 +1,6 @@
 """The `names` detector: it needs no model and no training, and a subject is added or removed in milliseconds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Self
 
 from safetensors import SafetensorError
@@ -25,7 +25,7 @@ from probes.progress import track
 
 _SETTINGS_ROLE, _INDEX_ROLE = "names", "names_index"
 _FEW = 500  # subjects, who are added without copying the index
-_BATCH = 25_000
+_BATCH = 20_000
 
 
 class NamesSession(Session):
@@ -83,11 +83,11 @@ class NamesDetector(Detector):
         cls, key: bytes, subjects: Sequence[Subject] = (), retained: Collection[str] = (), region: str | None = None
     ) -> Self:
         """`retained` names are never taken for a misspelling of a listed one."""
-        rules, index = NameRules(), IdentifierIndex.empty(key)
-        writer = IndexWriter(index, rules, region)
+        writer = IndexWriter(IdentifierIndex.empty(key), NameRules(), region)
         for name in retained:
             add_retained(writer, name)
-        return cls(index.with_many(writer.additions), rules, region)._with(subjects, is_quiet=False)
+        _write(writer, track(subjects, "Indexing names") if len(subjects) > _BATCH else subjects)
+        return cls(writer.flush(), writer.rules, region)
 
     @classmethod
     def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport] | None:
@@ -128,20 +128,19 @@ class NamesDetector(Detector):
     def with_subjects(self, added: Sequence[Subject], removed: Collection[str] = ()) -> Self:
         index = self.index.without([*removed, *(subject.id for subject in added if subject.id)])
         latest = {subject.id or number: subject for number, subject in enumerate(added)}
-        return type(self)(index, self.rules, self.region)._with(list(latest.values()), is_quiet=True)
+        writer = IndexWriter(index, self.rules, self.region)
+        _write(writer, latest.values())
+        return type(self)(writer.flush(is_few=len(latest) <= _FEW), self.rules, self.region)
 
     def covers(self, subject_id: str) -> bool:
         return bool(self.index.rows_of(subject_id))
 
-    def _with(self, subjects: Sequence[Subject], is_quiet: bool) -> Self:
-        index, starts = self.index, range(0, len(subjects), _BATCH)
-        for start in starts if is_quiet or len(starts) < 2 else track(starts, "Indexing names"):
-            writer = IndexWriter(index, self.rules, self.region)
-            for subject in subjects[start : start + _BATCH]:
-                add_subject(writer, subject)
-            is_few = is_quiet and len(subjects) <= _FEW
-            index = index.with_few(writer.additions) if is_few else index.with_many(writer.additions)
-        return type(self)(index, self.rules, self.region)
+
+def _write(writer: IndexWriter, subjects: Iterable[Subject]) -> None:
+    for count, subject in enumerate(subjects, 1):
+        add_subject(writer, subject)
+        if count % _BATCH == 0:
+            writer.flush()
 
 
 def _load_dictionaries() -> None:

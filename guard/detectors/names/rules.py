@@ -29,7 +29,7 @@ class NameRules(BaseModel):
     typo_cost: float = 1.0
     inflection_cost: float = 1.5
     sound_cost: float = 1.75
-    romanisation_cost: float = 2.5
+    romanisation_cost: float = 1.25
     consonants_cost: float = 1.5
     nickname_cost: float = 3.2
     initial_cost: float = 0.15

@@ -1,7 +1,7 @@
 """One pass over a text: each token in turn is tried as the start of a mention."""
 
 import copy
-from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from guard.detectors.names.index import layout
@@ -9,7 +9,7 @@ from guard.detectors.names.index.lexicon import BLANK, Lexicon
 from guard.detectors.names.matchers.emails import ENDS_A_MAILBOX, emails
 from guard.detectors.names.matchers.encoded import decoded_run
 from guard.detectors.names.matchers.fields import names_in_fields
-from guard.detectors.names.matchers.name_parts import names_by_parts
+from guard.detectors.names.matchers.name_parts import may_open_a_name, names_by_parts
 from guard.detectors.names.matchers.numbers import numbers
 from guard.detectors.names.matchers.phrases import phrases
 from guard.detectors.names.matchers.verbatim import homophones, is_mention, verbatim_entries
@@ -17,6 +17,7 @@ from guard.detectors.names.matchers.window import LOOK_BEHIND, NeedsMoreText, To
 from guard.detectors.names.text.escapes import Unescaper
 from guard.detectors.names.text.tokens import END, Token
 
+_LONGEST_NUMBER_IN_A_PHRASE = 6
 _MOST_ENCODINGS = 2  # one inside the other
 
 
@@ -29,7 +30,7 @@ class FoundMention(NamedTuple):
 class Scanner:
     def __init__(self, lexicon: Lexicon, encodings: int = 0) -> None:
         self._window, self._unescaper, self._encodings = TokenWindow(lexicon), Unescaper(), encodings
-        self._has_numbers, self._has_emails = lexicon.index.has_prefix("#"), lexicon.index.has_prefix("@")
+        self._most_matches = 2 * lexicon.rules.most_hits_per_mention  # a very common name can be thousands of subjects'
         self._next = 0  # the token to try
         # Where each subject's last mention or allowed phrase ends, and the last exact name of anyone.
         self._taken: dict[int, int] = {}
@@ -55,7 +56,7 @@ class Scanner:
                 token, following = tokens[position], tokens[position + 1] if position + 1 < len(tokens) else END
                 if token.term.is_plain and self._is_plain_wording(token, following):
                     continue
-                if matches := self._matches_at(position, token):
+                if matches := self._matches_at(position, token, following):
                     found += self._new_mentions(matches)
             self._next = len(tokens)
         except NeedsMoreText:
@@ -89,33 +90,30 @@ class Scanner:
             token.term.opens_plain_pair and self._window.index.has_prefix(f"{token.term.text} {following.term.text}")
         )
 
-    def _matches_at(self, position: int, token: Token) -> list[TokenMatch]:
-        """Changes nothing until it needs no more text."""
-        window, term = self._window, token.term
+    def _matches_at(self, position: int, token: Token, following: Token) -> list[TokenMatch]:
+        """Changes nothing until it needs no more text. `following` is END if it has not arrived."""
+        window, lexicon, term = self._window, self._window.lexicon, token.term
         matches: list[TokenMatch] = []
         spared: list[tuple[int, int]] = []
-        if term.opens_verbatim or (term is BLANK and window.index.has_prefix(token.literal[:1])):
+        is_number = term is BLANK and len(token.literal) <= _LONGEST_NUMBER_IN_A_PHRASE
+        if term.opens_verbatim or (is_number and window.index.has_prefix(token.literal[:1])):
             for entry, last in verbatim_entries(window, position):
                 if entry.kind != layout.VERBATIM:
                     spared.append((entry.subject, window.tokens[last].end))
-                elif is_mention(window, entry, position, last):
+                elif len(matches) < self._most_matches and is_mention(window, entry, position, last):
                     matches.append(TokenMatch(entry.subject, position, last, not entry.flags & layout.SHORTENED))
-                    if len(matches) > 2 * window.rules.most_hits_per_mention:
-                        break
         if term is not BLANK:
             if term.opens_homophone:
                 matches += homophones(window, position)
-            elif not term.is_unspaced:
-                matches += _first(names_by_parts(window, position), window)
+            elif not term.is_unspaced and (following is END or may_open_a_name(window, token, following)):
+                matches += islice(names_by_parts(window, position), self._most_matches)
             if token.gap != " " or window.at(position - 1).term.is_label:
-                matches += _first(names_in_fields(window, position), window)
-        if term.opens_phrase or not token.literal.isalpha() or term.zipf < window.rules.rare_zipf:
+                matches += islice(names_in_fields(window, position), self._most_matches)
+        if term.opens_phrase or (lexicon.has_phrases and (is_number or (term is not BLANK and not term.zipf))):
             matches += phrases(window, position)
-        if self._has_numbers and (term.opens_code or not token.literal.isalpha()):
+        if (lexicon.has_codes or lexicon.has_phones) and (term.opens_code or not token.literal.isalpha()):
             matches += numbers(window, position)
-        if self._has_emails and (
-            term.is_mailbox or term is BLANK or window.at(position + 1, ENDS_A_MAILBOX) is not END
-        ):
+        if lexicon.has_emails and (term.is_mailbox or following is END or not ENDS_A_MAILBOX.search(following.gap)):
             matches += emails(window, position)
         if (token.is_odd or token.start < self._cut_run_until) and token.start >= self._decoded_until:
             matches += self._decoded(position)
@@ -149,8 +147,3 @@ class Scanner:
             if match.is_exact:
                 self._exact_until = max(self._exact_until, end)
         return found[: self._window.rules.most_hits_per_mention]
-
-
-def _first(matches: Iterator[TokenMatch], window: TokenWindow) -> list[TokenMatch]:
-    """A very common name can be thousands of subjects'."""
-    return [match for match, _ in zip(matches, range(2 * window.rules.most_hits_per_mention), strict=False)]

@@ -1,7 +1,7 @@
 """What the index's keys and values mean. The code that writes it and the code that reads it share this."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple
 
 NOBODY = 0xFFFFFFFF  # the owner of a retained person's name
@@ -32,6 +32,9 @@ LONGEST_VERBATIM = 240
 CHECKPOINT_BEFORE = [max((one for one in _CHECKPOINTS if one <= size), default=0) for size in range(LONGEST_VERBATIM)]
 LONGEST_WORD = 40
 
+# Keys in the table of prefixes that say whether the index has any identifier of a kind, so a scan can skip the kind.
+HAS_EMAILS, HAS_PHONES, HAS_CODES, HAS_PHRASES, HAS_LONE_NAMES = "@", "+", "#", '"', "1 "
+
 _MASK = (1 << 64) - 1
 
 
@@ -42,12 +45,13 @@ class IndexEntry(NamedTuple):
     cost: float  # in digits of surprise, for what this form leaves out of the name
     data: Sequence[int]
 
-    def packed(self) -> tuple[int, ...]:
-        return self.subject, self.kind | self.flags << 4 | round(self.cost * 10) << 20, *self.data
+    @staticmethod
+    def packed(subject: int, kind: int, flags: int, cost: float, data: Iterable[int]) -> tuple[int, ...]:
+        return subject, kind | flags << 4 | round(cost * 20) << 20, *data
 
     @classmethod
     def unpacked(cls, row: Sequence[int]) -> "IndexEntry":
-        return cls(row[0], row[1] & 0xF, row[1] >> 4 & 0xFFFF, (row[1] >> 20) / 10, row[2:])
+        return cls(row[0], row[1] & 0xF, row[1] >> 4 & 0xFFFF, (row[1] >> 20) / 20, row[2:])
 
 
 class KeyedHash:

@@ -7,15 +7,17 @@ from guard.detectors.names.index import layout
 from guard.detectors.names.index.layout import PART_SHIFT, WAY_MASK
 from guard.detectors.names.index.person_names import BOUND_TO_THE_NEXT
 from guard.detectors.names.index.snapshot import IdentifierIndex
+from guard.detectors.names.index.spelling_keys import known_as, sound_queries
 from guard.detectors.names.rules import NameRules
 from guard.detectors.names.text import spelling
 from guard.detectors.names.text.chinese import is_han, pinyin
-from guard.text.vocabulary import is_name, ordinary_in, zipf
+from guard.text.vocabulary import ordinary_in, zipf
 from guard.text.words import is_unspaced
 
 # A listed word, the way in which the text writes it, and whether it is a known given name or surname.
 Candidate = tuple[int, int, int]
 _KNOWN = layout.KNOWN_GIVEN | layout.KNOWN_SURNAME
+_CLOSE = (layout.EXACT, layout.RESPELT, layout.ROMANISED, layout.NICKNAME)
 _REMEMBERED_WORDS = 20_000
 
 
@@ -38,12 +40,13 @@ class Term:
         self.is_initial = len(text) == 1 and not self.is_unspaced
         self.information = rules.initial_information if self.is_initial else 9 - self.zipf
         self._own = index.spellings.get(key)
-        self.close = _candidates(self._own, layout.EXACT, layout.RESPELT, layout.ROMANISED, layout.NICKNAME)
+        self.close = _candidates(self._own, *_CLOSE) if self._own else ()
         stands_alone = bool(index.postings.get(key))
         checkpoint = text[: layout.CHECKPOINT_BEFORE[min(len(text), layout.LONGEST_VERBATIM - 1)]]
         self.opens_verbatim = stands_alone or index.has_prefix(checkpoint)
-        self.opens_phrase = bool(index.prefixes.get(layout.chained(0, self.part)))
-        self.opens_code, self.is_mailbox = index.has_prefix(f"#{text}"), index.has_prefix(f"{text}@")
+        self.opens_phrase = lexicon.has_phrases and bool(index.prefixes.get(layout.chained(0, self.part)))
+        self.opens_code = lexicon.has_codes and index.has_prefix(f"#{text}")
+        self.is_mailbox = lexicon.has_emails and index.has_prefix(f"{text}@")
         self.opens_homophone = self.is_unspaced and is_han(text) and index.has_prefix(f"~{pinyin(text[0])} ")
         self.is_filler = (
             self.is_initial or text in rules.particles or text in rules.titles or text in rules.empty_values
@@ -61,8 +64,7 @@ class Term:
 
     @cached_property
     def known_as(self) -> int:
-        word = (self.text,)
-        return layout.KNOWN_GIVEN * is_name(word, "first") | layout.KNOWN_SURNAME * is_name(word, "last")
+        return known_as(self.text)
 
     @cached_property
     def loose(self) -> tuple[Candidate, ...]:
@@ -78,16 +80,7 @@ class Term:
         return self.close + self.loose
 
     def _sounds(self) -> list[Candidate]:
-        index, rules, sounds = self._lexicon.index, self._lexicon.rules, spelling.sound(self.text)
-        if len(sounds) < 3:
-            return []
-        # A script without vowels is compared with all others, but no two others are compared without theirs.
-        is_abjad = spelling.is_abjad(self.text)
-        bare = spelling.consonants(spelling.sound(self.text.removeprefix("ال")) if is_abjad else sounds)
-        keys = [f"{'<' if is_abjad else '>'}{bare}"]
-        if not is_abjad:
-            keys += [f"~{spelling.sound_key(sounds)}"]
-            keys += [f"-{stem}" for stem in spelling.without_endings(sounds, rules.case_endings)]
+        index, keys = self._lexicon.index, sound_queries(self.text, self._lexicon.rules.case_endings)
         ways = (layout.SOUND, layout.STEM, layout.CONSONANTS)
         return [one for key in keys for one in _candidates(index.spellings.get(index.hash.of(key)), *ways)]
 
@@ -112,6 +105,9 @@ BLANK = Term()  # of a number or a hash
 class Lexicon:
     def __init__(self, index: IdentifierIndex, rules: NameRules) -> None:
         self.index, self.rules = index, rules
+        self.has_emails, self.has_phones = index.has_prefix(layout.HAS_EMAILS), index.has_prefix(layout.HAS_PHONES)
+        self.has_codes, self.has_phrases = index.has_prefix(layout.HAS_CODES), index.has_prefix(layout.HAS_PHRASES)
+        self.has_lone_names = index.has_prefix(layout.HAS_LONE_NAMES)
         # Only words that a public dictionary holds, so that nothing private stays in memory after a request.
         self.dictionary_terms: dict[str, Term] = {}
 

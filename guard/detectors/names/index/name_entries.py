@@ -9,7 +9,7 @@ from guard.detectors.names.index.person_names import NamePart, PersonName, is_gi
 from guard.detectors.names.index.writer import IndexWriter
 from guard.detectors.names.rules import NameRules
 from guard.detectors.names.text import chinese
-from guard.detectors.names.text.spelling import folded, nicknames_of, respellings
+from guard.detectors.names.text.spelling import folded, respellings
 from guard.subjects.identifiers import is_long
 from guard.text.vocabulary import ordinary_in, zipf
 
@@ -30,6 +30,7 @@ def add_name(writer: IndexWriter, text: str, may_shorten: bool = True) -> None:
     if name.surname is None:
         if is_long(name.given.words) and zipf(name.given.letters) < writer.rules.rare_zipf:
             writer.post(layout.pair_key(_part(writer, name.given), 0), layout.PAIR, layout.LONG)
+            writer.prefix(layout.HAS_LONE_NAMES)
     elif may_shorten:
         _add_pairs(writer, name, name.surname)
 
@@ -42,7 +43,8 @@ def add_retained(writer: IndexWriter, text: str) -> None:
 
 def is_everyday(words: Sequence[str], rules: NameRules) -> bool:
     """Whether some one language has them all as ordinary words."""
-    return bool(reduce(and_, (ordinary_in(word, rules.everyday_zipf) for word in words)))
+    languages = ordinary_in(words[0], rules.everyday_zipf)
+    return bool(languages and reduce(and_, (ordinary_in(word, rules.everyday_zipf) for word in words[1:]), languages))
 
 
 def _words(parts: Sequence[NamePart]) -> list[str]:
@@ -77,7 +79,7 @@ def _add_pairs(writer: IndexWriter, name: PersonName, surname: NamePart) -> None
         last = _part(writer, family)
         if name.particles:
             joined = "".join(_words((*name.particles, family)))
-            writer.spelling(joined, family.letters, last, layout.RESPELT)
+            writer.alias(joined, family.letters, layout.RESPELT)
         for given, cost, flags in givens:
             if given != family or given == name.given:
                 first = _part(writer, given)
@@ -87,8 +89,6 @@ def _add_pairs(writer: IndexWriter, name: PersonName, surname: NamePart) -> None
             for letter in _initials(name.given):
                 key, flags = layout.pair_key(writer.word(letter), last), shared | family_flags | layout.NOT_FIRST_GIVEN
                 writer.post(key, layout.PAIR, flags, rules.initial_cost + family_cost / 2, sorted(own))
-    for nickname in nicknames_of(name.given.letters):
-        writer.spelling(nickname, name.given.letters, _part(writer, name.given), layout.NICKNAME)
 
 
 def _givens(name: PersonName, rules: NameRules) -> Iterator[Choice]:
@@ -150,9 +150,7 @@ def _add_unspaced(writer: IndexWriter, name: PersonName) -> None:
         writer.post(writer.hash.of("~" + "".join(sounds)), layout.HOMOPHONE, data=map(writer.hash.part, words))
         for count in range(1, len(sounds)):
             writer.prefix("~" + "".join(sounds[:count]))
-    first, last = writer.word(given), writer.word(surname)
-    writer.post(layout.pair_key(first, last), layout.PAIR)
-    writer.prefix(given[0])
-    for text, part in ((given, first), (surname, last)):
+    writer.post(layout.pair_key(writer.word(given), writer.word(surname)), layout.PAIR)
+    for text in (given, surname):
         for romanised in chinese.romanisations(text):
-            writer.spelling(folded(romanised), text, part, layout.ROMANISED)
+            writer.alias(folded(romanised), text, layout.ROMANISED)

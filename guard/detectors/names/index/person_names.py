@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import NamedTuple
 
 from guard.detectors.names.rules import NameRules
 from guard.detectors.names.text.spelling import folded
@@ -11,28 +11,24 @@ from guard.text.words import fold, is_unspaced
 
 _REMARK = re.compile(r'\((.*?)\)|\[(.*?)\]|["“](.*?)["”]')
 _BIRTH_NAME = re.compile(r"(?i)\b(?:n[ée]e|geb\.|formerly) +([^\s,)]+)")
+_SPACE = re.compile(r"[\s・·]+|(?<=\.)")
 _PATRONYMIC = re.compile(r"(?:[oe]vich|[oe]vych|[oei]vna|ichna|[ое]вич|[оеі]вна|ична|ьич)$")
 # "Servant of" and "father of" are no names by themselves.
 BOUND_TO_THE_NEXT = re.compile(r"abd(?:[aeou]+[lrs]?)?|abu|abou|عبد|ابو")
 
 
-@dataclass(frozen=True)
-class NamePart:
-    """What stands between two spaces, as it was written."""
+class NamePart(NamedTuple):
+    """What stands between two spaces."""
 
     written: str
-
-    @property
-    def words(self) -> tuple[str, ...]:
-        return _words(self.written)
-
-    @property
-    def letters(self) -> str:
-        return "".join(self.words)
+    words: tuple[str, ...]  # folded
+    letters: str
 
     @property
     def halves(self) -> list["NamePart"]:
-        return [NamePart(half) for half in re.split(r"[-‐‑–'’ ]+", self.written) if _words(half)]
+        if len(self.words) == 1:
+            return [self]
+        return [half for half in map(name_part, re.split(r"[-‐‑–'’ ]+", self.written)) if half.words]
 
 
 @dataclass(frozen=True)
@@ -51,12 +47,10 @@ class PersonName:
 
 
 def parse_name(text: str, rules: NameRules) -> PersonName | None:
-    birth_names = tuple(map(NamePart, _BIRTH_NAME.findall(text)))
-    remarks = [NamePart(one) for some in _REMARK.findall(text) for one in some if one.istitle() and " " not in one]
+    birth_names = tuple(part for part in map(name_part, _BIRTH_NAME.findall(text)) if part.words)
+    remarks = [name_part(one) for some in _REMARK.findall(text) for one in some if one.istitle() and " " not in one]
     text = _BIRTH_NAME.sub(" ", _REMARK.sub(" ", text)).strip() or text
-    sides = [
-        [NamePart(piece) for piece in re.split(r"[\s・·]+|(?<=\.)", side) if _words(piece)] for side in text.split(",")
-    ]
+    sides = [[part for part in map(name_part, _SPACE.split(side)) if part.words] for side in text.split(",")]
     sides[1:] = [side for side in sides[1:] if not all(part.letters in rules.titles for part in side)]
     written = [part for side in (*sides[1:], sides[0]) for part in side]
     plain = [part for part in written if part.letters not in rules.titles]
@@ -77,7 +71,7 @@ def is_patronymic(part: NamePart) -> bool:
 
 
 def is_given_name(part: NamePart) -> bool:
-    return is_name(part.words, "first") or (len(part.words) > 1 and bool(BOUND_TO_THE_NEXT.fullmatch(part.words[0])))
+    return is_name(part.words, "first") or BOUND_TO_THE_NEXT.fullmatch(part.words[0]) is not None
 
 
 def _bound(parts: list[NamePart], rules: NameRules) -> list[NamePart]:
@@ -85,10 +79,10 @@ def _bound(parts: list[NamePart], rules: NameRules) -> list[NamePart]:
     for part in parts:
         head = joined[-1].words if joined else ("",)
         is_open = BOUND_TO_THE_NEXT.fullmatch(head[0]) and rules.particles.issuperset(head[1:]) and len(parts) > 2
-        joined.append(NamePart(f"{joined.pop().written} {part.written}") if is_open else part)
+        joined.append(name_part(f"{joined.pop().written} {part.written}") if is_open else part)
     return joined
 
 
-@lru_cache(maxsize=1 << 16)
-def _words(text: str) -> tuple[str, ...]:
-    return (text.lower(),) if text.isascii() and text.isalpha() else tuple(map(folded, fold(text)))
+def name_part(written: str) -> NamePart:
+    words = (written.lower(),) if written.isascii() and written.isalpha() else tuple(map(folded, fold(written)))
+    return NamePart(written, words, "".join(words))

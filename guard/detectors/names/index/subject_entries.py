@@ -72,6 +72,7 @@ def _chain(writer: IndexWriter, words: Sequence[str]) -> int:
             key, writer.word(word) if len(word) >= _TYPO_LETTERS and word.isalpha() else writer.hash.part(word)
         )
     writer.plain_pair(words)
+    writer.prefix(layout.HAS_PHRASES)
     return key
 
 
@@ -106,7 +107,7 @@ def _add_email(writer: IndexWriter, address: str) -> None:
         writer.hash.of(f"{mailbox}@{domain}"), layout.EMAIL, layout.LONG * (len(written) >= writer.rules.long_mailbox)
     )
     writer.prefix(f"{mailbox}@")
-    writer.prefix("@")
+    writer.prefix(layout.HAS_EMAILS)
     if len(written) >= writer.rules.long_mailbox and writer.subject < writer.rules.most_subjects_with_email_typos:
         for half in mailbox_halves(mailbox, len(mailbox), domain):
             writer.prefix(half)
@@ -131,7 +132,7 @@ def _add_phone(writer: IndexWriter, text: str) -> None:
     for significant, country in numbers.items():
         if len(significant) >= MIN_PHONE_DIGITS:
             writer.post(writer.hash.of(f"+{significant}"), layout.PHONE, data=[country])
-            writer.prefix("#")
+            writer.prefix(layout.HAS_PHONES)
 
 
 def _parsed(text: str, region: str | None) -> phonenumbers.PhoneNumber | None:
@@ -155,7 +156,7 @@ def _add_code(writer: IndexWriter, text: str) -> None:
         layout.CODE,
         data=[word_starts(words), writer.hash.part(punctuation(text))],
     )
-    writer.prefix("#")
+    writer.prefix(layout.HAS_CODES)
     for count in range(1, len(words)):
         if not words[count - 1].isdigit():
             writer.prefix("#" + "".join(words[:count]))

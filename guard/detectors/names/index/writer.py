@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from guard.detectors.names.index import layout
 from guard.detectors.names.index.layout import IndexEntry
 from guard.detectors.names.index.snapshot import Additions, IdentifierIndex
+from guard.detectors.names.index.spelling_keys import known_as, spelling_keys
 from guard.detectors.names.rules import NameRules
-from guard.detectors.names.text import spelling
-from guard.text.vocabulary import is_name, zipf
+from guard.text.vocabulary import zipf
 from guard.text.words import is_unspaced
 
 
@@ -17,9 +17,17 @@ class IndexWriter:
         self.additions = Additions()
         self.subject = layout.NOBODY
         self._first_entry = len(index.entries)
-        self._spelt: set[tuple[str, int, int]] = set()
-        self._prefixes: set[str] = set()
         self._posted: set[tuple[int, tuple[int, ...]]] = set()
+        # What is already written. Most of a long list repeats a few thousand words.
+        self._name_words: dict[str, int] = {}
+        self._spelt: set[tuple[str, int]] = set()
+        self._prefixes: set[str] = set()
+
+    def flush(self, is_few: bool = False) -> IdentifierIndex:
+        self.index = self.index.with_few(self.additions) if is_few else self.index.with_many(self.additions)
+        self.additions, self._first_entry = Additions(), len(self.index.entries)
+        self._spelt, self._prefixes = set(), set()
+        return self.index
 
     def begin_subject(self, subject_id: str) -> None:
         self.subject = len(self.index.ids) + len(self.additions.ids)
@@ -35,7 +43,7 @@ class IndexWriter:
         self.subject = layout.NOBODY
 
     def post(self, key: int, kind: int, flags: int = 0, cost: float = 0.0, data: Iterable[int] = ()) -> None:
-        entry = IndexEntry(self.subject, kind, flags, cost, tuple(data)).packed()
+        entry = IndexEntry.packed(self.subject, kind, flags, cost, data)
         if (key, entry) not in self._posted:
             self._posted.add((key, entry))
             self.additions.postings.add(key, self._first_entry + len(self.additions.entries))
@@ -52,7 +60,9 @@ class IndexWriter:
         if not 0 < len(letters) < layout.LONGEST_VERBATIM:
             return
         self.post(self.hash.of(letters), kind, flags, cost, [word_starts(words)])
-        for start in layout.checkpoints(letters):
+        for start in reversed(layout.checkpoints(letters)):
+            if start in self._prefixes:
+                break
             self.prefix(start)
         self.plain_pair(words)
 
@@ -62,50 +72,39 @@ class IndexWriter:
             self.prefix(f"{words[0]} ")
             self.prefix(f"{words[0]} {words[1]}")
 
-    def word(self, text: str, allows_typos: bool = True) -> int:
-        """Makes a folded word findable, and returns the number by which entries know it."""
-        part = self.hash.part(text)
-        self.spelling(text, text, part, layout.EXACT)
-        is_fit = allows_typos and 2 <= len(text) <= layout.LONGEST_WORD and text.isalpha() and not is_unspaced(text)
-        if is_fit and self.spelling(text[1:], text, part, layout.DELETED):
-            value = _value(text, part, layout.DELETED)
-            for at in range(1, len(text)):
-                self.additions.spellings.add(self.hash.of(text[:at] + text[at + 1 :]), value + at)
-        return part
+    def word(self, text: str) -> int:
+        """Makes a folded word findable, with or without a typo, and returns the number by which entries know it."""
+        value = self._value(text)
+        is_spelt = 2 <= len(text) <= layout.LONGEST_WORD and text.isalpha() and not is_unspaced(text)
+        if self._spell(text, value | layout.EXACT) and is_spelt:
+            for at in range(len(text)):
+                self.additions.spellings.add(self.hash.of(text[:at] + text[at + 1 :]), value | layout.DELETED + at)
+        return value >> layout.PART_SHIFT
 
     def name_word(self, written: str, text: str) -> int:
-        """The same, with its other spellings and its inflected forms."""
-        part = self.word(text)
-        if len(text) < 2 or (written, part, -1) in self._spelt:
-            return part
-        self._spelt.add((written, part, -1))
-        others = spelling.respellings(written)
-        for other in others:
-            self.spelling(other, text, part, layout.RESPELT)
-        if spelling.is_abjad(text):
-            self._consonants(">", spelling.sound(text.removeprefix("ال")), text, part)
-            return part
-        for sounds in {spelling.sound(one) for one in (text, *others)}:
-            self.spelling(f"~{spelling.sound_key(sounds)}", text, part, layout.SOUND)
-            self._consonants("<", sounds, text, part)
-            for stem in spelling.stems(sounds):
-                self.spelling(f"-{stem}", text, part, layout.STEM)
-        return part
+        """The same, with its other spellings, its inflected forms and its nicknames."""
+        if written not in self._name_words:
+            self._name_words[written], value = self.word(text), self._value(text)
+            for key_text, way in spelling_keys(written, text) if len(text) > 1 else ():
+                self._spell(key_text, value | way)
+        return self._name_words[written]
 
-    def spelling(self, key_text: str, text: str, part: int, way: int) -> bool:
+    def alias(self, other: str, text: str, way: int) -> None:
+        self._spell(other, self._value(text) | way)
+
+    def _spell(self, key_text: str, value: int) -> bool:
         """Whether it is new."""
-        if (key_text, part, way) in self._spelt:
+        if (key_text, value) in self._spelt:
             return False
-        self._spelt.add((key_text, part, way))
-        key, value = self.hash.of(key_text), _value(text, part, way)
+        self._spelt.add((key_text, value))
+        key = self.hash.of(key_text)
         if value in self.index.spellings.get(key):
             return False
         self.additions.spellings.add(key, value)
         return True
 
-    def _consonants(self, mark: str, sounds: str, text: str, part: int) -> None:
-        if len(bare := spelling.consonants(sounds)) >= 2:
-            self.spelling(mark + bare, text, part, layout.CONSONANTS)
+    def _value(self, text: str) -> int:
+        return self.hash.part(text) << layout.PART_SHIFT | known_as(text)
 
 
 def word_starts(words: Sequence[str]) -> int:
@@ -115,8 +114,3 @@ def word_starts(words: Sequence[str]) -> int:
         bits |= 1 << position
         position += len(word)
     return bits & 0xFFFFFFFF
-
-
-def _value(text: str, part: int, way: int) -> int:
-    known = layout.KNOWN_GIVEN * is_name((text,), "first") | layout.KNOWN_SURNAME * is_name((text,), "last")
-    return part << layout.PART_SHIFT | known | way

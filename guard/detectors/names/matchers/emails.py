@@ -28,7 +28,8 @@ def emails(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
     if not is_whole and len(mailbox) < window.rules.long_mailbox:
         return
     if token is END:
-        if not index.has_prefix(f"{mailbox}@") or (token := window.at(last + 1, _ENDS_A_DOMAIN)) is END:
+        is_listed = window.tokens[first].term.is_mailbox or (last > first and index.has_prefix(f"{mailbox}@"))
+        if not is_listed or (token := window.at(last + 1, _ENDS_A_DOMAIN)) is END:
             return
         if "@" not in token.gap and token.literal != "at":
             return

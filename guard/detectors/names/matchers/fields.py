@@ -14,7 +14,9 @@ _NEAR = 3  # tokens
 
 
 def names_in_fields(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
-    role = role_at(window, first) if window.at(first - 1).term.is_label else 0
+    role, token = role_at(window, first) if window.at(first - 1).term.is_label else 0, window.tokens[first]
+    if not (role or token.is_capital or token.term.is_filler or not token.term.is_ordinary):
+        return
     if (head := value_at(window, first, role)) is None or (role and _completes_a_name(window, head)):
         return
     if not (head_terms := _terms(window, head)):

@@ -9,10 +9,11 @@ from guard.detectors.names.index.layout import IndexEntry
 from guard.detectors.names.index.lexicon import BLANK, Term
 from guard.detectors.names.matchers import context
 from guard.detectors.names.matchers.pairs import is_own, listed_pairs
-from guard.detectors.names.matchers.window import TokenMatch, TokenWindow
+from guard.detectors.names.matchers.window import NeedsMoreText, TokenMatch, TokenWindow
 from guard.detectors.names.text.tokens import Token
 
-NOT_A_JOINT = re.compile(r"[^-']")
+_JOINTS = frozenset(["", "-", "'", "''"])
+_NOT_A_JOINT = re.compile(r"[^-']")
 _NOT_A_NAME_GAP = re.compile(r"[^- ]")
 _MARKUP = re.compile(r"[=<>/]")
 _WORDS_OF_ONE_LETTER = "AIАВИКОСУЯ"
@@ -29,27 +30,53 @@ class Unit(NamedTuple):
 
 def names_by_parts(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
     for head in _units_at(window, first):
-        if not head.term.candidates or not _may_be_part(window, head):
-            continue
-        if head.term.information >= window.rules.lone_word_bar:
+        if window.lexicon.has_lone_names and head.term.information >= window.rules.lone_word_bar:
             yield from _lone_name(window, head)
-        position, middles = head.last + 1, 0
-        while (token := window.at(position, context.RECORD_BREAK)).term is not BLANK and not token.term.is_unspaced:
-            for tail in _units_at(window, position):
-                yield from _pair(window, head, tail)
-            middles += not token.term.is_filler
-            is_too_far = position - head.last > _MOST_BETWEEN or middles > _MOST_MIDDLES
-            if is_too_far or _MARKUP.search(token.gap) or not _may_stand_between(window, window.tokens[first], token):
-                break
-            position += 1
+        try:
+            yield from _pairs_from(window, head)
+        except NeedsMoreText:
+            # Working out what a word may be is dear, so it is put off until a stream would have to wait for it.
+            if head.term.candidates:
+                raise
+
+
+def may_open_a_name(window: TokenWindow, token: Token, following: Token) -> bool:
+    """A quick test. Unless one word of a name is spelt as listed, both must look like names."""
+    term, other = token.term, following.term
+    if term.close or other.close or term.binds_next or following.gap in _JOINTS:
+        return True
+    is_lone = window.lexicon.has_lone_names and term.information >= window.rules.lone_word_bar
+    return is_lone or (_stands_out(token) and (other.is_filler or _stands_out(following)))
+
+
+def _stands_out(token: Token) -> bool:
+    return token.term is not BLANK and (not token.term.is_ordinary or token.raw[0].isupper())
+
+
+def _pairs_from(window: TokenWindow, head: Unit) -> Iterator[TokenMatch]:
+    if not _may_be_part(window, head):
+        return
+    position, middles = head.last + 1, 0
+    while (token := window.at(position, context.RECORD_BREAK)).term is not BLANK and not token.term.is_unspaced:
+        for tail in _units_at(window, position):
+            yield from _pair(window, head, tail)
+        middles += not token.term.is_filler
+        is_too_far = position - head.last > _MOST_BETWEEN or middles > _MOST_MIDDLES
+        if is_too_far or _MARKUP.search(token.gap) or not _may_stand_between(window, window.tokens[head.first], token):
+            return
+        position += 1
 
 
 def _units_at(window: TokenWindow, first: int) -> list[Unit]:
     term = window.tokens[first].term
     units, letters, is_bound = [Unit(term, first, first)], term.text, term.binds_next
     for last in range(first + 1, first + _MOST_JOINED):
-        token = window.at(last, context.RECORD_BREAK if is_bound else NOT_A_JOINT)
-        if token.term is BLANK or token.term.is_unspaced or (token.gap == "'" and token.term.is_initial):
+        token = window.at(last, context.RECORD_BREAK if is_bound else _NOT_A_JOINT)
+        if (
+            token.term is BLANK
+            or token.term.is_unspaced
+            or (token.gap == "'" and len(token.raw) < 3 and len(letters) > 2)
+        ):
             break
         letters += token.term.text
         is_bound = is_bound and token.term.text in window.rules.particles
@@ -91,7 +118,10 @@ def _pair(window: TokenWindow, head: Unit, tail: Unit) -> Iterator[TokenMatch]:
     information = head.term.information + tail.term.information
     if not (tokens[head.first].is_capital and tokens[tail.first].is_capital):
         information -= rules.lower_case_cost
-    if information < window.exact_bar:
+    is_close = head.term.close or tail.term.close
+    if information < window.exact_bar or not (
+        is_close or (_stands_out(tokens[head.first]) and _stands_out(tokens[tail.first]))
+    ):
         return
     between = tokens[head.last + 1 : tail.first]
     for given, surname in ((head, tail), (tail, head)):

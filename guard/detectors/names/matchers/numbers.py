@@ -25,9 +25,10 @@ def numbers(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
     if token.literal[0].isdigit() and _continues(window.at(first - 1), token):
         return
     value, last = token.literal, first
-    while True:
+    while window.lexicon.has_codes or (value.isdigit() and len(value) <= _LONGEST_PHONE):
         if len(value) >= _SHORTEST_CODE:
-            found = [one for one in index.find(index.hash.of(f"#{value}")) if _is_code(window, one, first, last)]
+            codes = index.find(index.hash.of(f"#{value}")) if window.lexicon.has_codes else ()
+            found = [one for one in codes if _is_code(window, one, first, last)]
             found += _phones(window, value, first, last) if len(value) >= MIN_PHONE_DIGITS and value.isdigit() else []
             if found and _ends_here(window, first, last):
                 yield from (TokenMatch(entry.subject, first, last) for entry in found)
@@ -92,7 +93,7 @@ def _is_amount_or_time(written: str) -> bool:
 
 
 def _phones(window: TokenWindow, digits: str, first: int, last: int) -> list[IndexEntry]:
-    if len(digits) > _LONGEST_PHONE:
+    if len(digits) > _LONGEST_PHONE or not window.lexicon.has_phones:
         return []
     index, token, before = window.index, window.tokens[first], window.at(first - 1)
     is_international = token.gap.rstrip("( ").endswith("+") or digits.startswith("00")

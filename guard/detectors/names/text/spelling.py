@@ -12,25 +12,19 @@ from nicknames import NickNamer
 from guard.detectors.names.text.chinese import simplified
 from guard.text.words import fold
 
-_SOUNDS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"^abd[aeou]*(?:l|r(?=r)|s(?=s))?(?:al)?", "abd"),
-        (r"shch|schtsch|(?<!t)sch|sh|sz", "s"),
-        (r"chr", "kr"),
-        (r"kh|t?s?ch|cz", "h"),
-        (r"t[sz]|[cq]", "k"),
-        (r"x", "ks"),
-        (r"d?zh|dj|z", "s"),
-        (r"ph", "f"),
-        (r"(?<=[tdg])h", ""),
-        (r"w|(?<=[oe])ff$", "v"),
-        (r"[yj]|ee", "i"),
-        (r"^ie|(?<=[aeiou])ie", "e"),
-        (r"o", "u"),
-        (r"(.)\1+", r"\1"),
-    )
-]
+_SERVANT_OF = re.compile(r"^abd[aeou]*(?:l|r(?=r)|s(?=s))?(?:al)?")
+_DIGRAPHS = dict(
+    pair.split(":")
+    for pair in (  # noqa: SIM905
+        "schtsch:s shch:s tsch:h sch:s tch:h chr:kr dzh:s sh:s sz:s zh:s dj:s kh:h ch:h cz:h ts:k tz:k ph:f th:t "
+        "dh:d gh:g ee:i x:ks"
+    ).split()
+)
+_DIGRAPH = re.compile("|".join(_DIGRAPHS))
+_LETTERS = str.maketrans("cqzwyjo", "kksviiu")
+_GLIDE = re.compile(r"(?:^|(?<=[aeiu]))i(?=e)")  # Yevgeny and Evgeny, Sergeyev and Sergeev
+_DOUBLED = re.compile(r"(.)(?=\1)")
+_CONSONANTS = str.maketrans("gp", "kf", "aeiuv")
 _LAST_VOWEL = re.compile(r"(?<=[aeiu])([^aeiu]+)[aeiu]+([^aeiu])$")
 _NOMINATIVE_ENDING = re.compile(r"(?:[aeiu]+s?)$")
 _STEM_CHANGES = [
@@ -48,6 +42,7 @@ _STEM_CHANGES = [
     )
 ]
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "đ": "dj", "ё": "йо"})
+_PUNCTUATION = re.compile("[^a-z0-9]")
 _ABJAD = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _MIN_STEM = 3
 
@@ -65,7 +60,9 @@ _DIMINUTIVES = (
 
 def folded(word: str) -> str:
     """Without case, accents or punctuation, and in simplified Chinese characters."""
-    return word.lower() if word.isascii() and word.isalnum() else simplified("".join(fold(word)))
+    if word.isascii():
+        return word.lower() if word.isalnum() else _PUNCTUATION.sub("", word.lower())
+    return simplified("".join(fold(word)))
 
 
 def respellings(word: str) -> set[str]:
@@ -93,24 +90,25 @@ def is_abjad(word: str) -> bool:
 def sound(word: str) -> str:
     """A folded word in a small Latin alphabet, in which Sergej, Sergey and Сергей are equal."""
     word = word if word.isascii() else re.sub("[^a-z]", "", _romanised(word))
-    for pattern, replacement in _SOUNDS:
-        word = pattern.sub(replacement, word)
-    return word
+    word = _SERVANT_OF.sub("abd", word) if word.startswith("abd") else word
+    word = word[:-2] + "v" if word.endswith(("off", "eff")) else word
+    word = _DIGRAPH.sub(lambda digraph: _DIGRAPHS[digraph[0]], word).translate(_LETTERS)
+    return _DOUBLED.sub("", _GLIDE.sub("", word))
 
 
 def sound_key(sounds: str) -> str:
     """Romanisations differ most in the last vowel: Ahmed and Ahmad, Alexander and Aleksandr."""
-    return _LAST_VOWEL.sub(r"\1\2", re.sub("(?<=[aeiu])h$", "", sounds))
+    return _LAST_VOWEL.sub(lambda end: end[1] + end[2], sounds[:-1] if sounds.endswith(("ah", "eh", "ih")) else sounds)
 
 
 def consonants(sounds: str) -> str:
     """All that Arabic and Hebrew script are sure to share with a romanisation."""
-    return re.sub(r"(.)\1+", r"\1", re.sub("[aeiuv]", "", sounds).translate(str.maketrans("gp", "kf")))
+    return _DOUBLED.sub("", sounds.translate(_CONSONANTS))
 
 
 def stems(sounds: str) -> set[str]:
     """What a listed word may begin with when it takes a case ending."""
-    changed = (pattern.sub(replacement, sounds) for pattern, replacement in _STEM_CHANGES)
+    changed = (pattern.sub(ending, sounds) for pattern, ending in _STEM_CHANGES if pattern.search(sounds))
     return {stem for stem in (sounds, _NOMINATIVE_ENDING.sub("", sounds), *changed) if len(stem) >= _MIN_STEM}
 
 

@@ -34,7 +34,7 @@ _PLAIN_GAP = str.maketrans(
     | dict.fromkeys("\xa0\u2007\u2009\u202f\u3000・·", " ")
     | dict.fromkeys("\r\x12\\\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xad", "")
 )
-_LONGEST_GAP = 64
+_LONGEST_GAP, _LONG_HASH = 64, 12
 
 
 class Token:
@@ -117,13 +117,16 @@ class Tokeniser:
         whole.is_odd = len(chunk) >= (12 if literal.isdigit() else 4)
         if literal.isdigit() or not literal:
             return [whole] if literal else []
+        if len(literal) >= _LONG_HASH and _HASH.fullmatch(literal):
+            return [whole]
         if plain := self._whole_word(chunk, literal):
             whole.term = self.term(plain)
             return [whole]
         if _HASH.fullmatch(literal):
+            whole.is_odd = False
             return [whole]
         pieces = (_ASCII_PIECE if chunk.isascii() and chunk.isalnum() else _PIECE).findall(chunk)
-        if len(pieces) > max(4, len(chunk) // 3) and not _TWO_WORDS.search(chunk):
+        if len(pieces) > max(3, len(chunk) // 3) and not _TWO_WORDS.search(chunk):
             whole.term = self.term(chunk) if is_word and len(chunk) <= 24 else BLANK
             return [whole]
         tokens = []
