@@ -20,9 +20,14 @@ from pypinyin import lazy_pinyin
 from wordfreq import top_n_list
 
 from guard.bundle.loaded import LoadedBundle
-from guard.calibration.thresholds import Rate
+from guard.detectors.names.detector import NamesDetector
+from guard.detectors.scan import scan_all
+from guard.policy.decision import DecisionPolicy
+from guard.subjects.discovery import find_subjects
+from guard.text.conversation import Conversation
 from guard.text.vocabulary import script
 from guard.text.words import fold
+from probes.datasets.records import Record
 from probes.models.options import ModelOptions
 from unlearn_guard.commands.tables import print_table
 
@@ -39,8 +44,8 @@ FORMS = (*MENTIONS, "namesake", "stranger")
 
 def main(
     out: Path,
-    base: str = typer.Option(),
-    unlearned: str = typer.Option(),
+    base: str = typer.Option("", help="Without models, the names detector is measured alone."),
+    unlearned: str = "",
     subjects: int = 1000,
     tested: int = typer.Option(1000, help="Cases are made for this many of the subjects."),
     seed: int = 0,
@@ -55,7 +60,7 @@ def main(
         people.setdefault(_same(_written(*person)), person)
     # Drawn even when there is no fitting, since the cases come next from the same generator.
     records = [_record(fakers[one[0]], _written(*one)) for one in people.values()]
-    if not (out / "bundle").exists():
+    if base and not (out / "bundle").exists():
         _fit(out, records, base, unlearned)
 
     cases = [
@@ -70,17 +75,23 @@ def main(
         if person[0] == "zh_CN"
         for form, name in zip(CHINESE_MENTIONS, _chinese_slips(_written(*person), rng), strict=True)
     ]
-    loaded = LoadedBundle.load(out / "bundle", ModelOptions())
-    standings = defaultdict(list)
-    for (name, form, _), readings in zip(cases, loaded.read([case[2] for case in cases], "Scoring"), strict=True):
+    loaded = LoadedBundle.load(out / "bundle", ModelOptions()) if base else None
+    detectors = loaded.detectors if loaded else [_names_alone(records)]
+    policy = loaded.policy if loaded else DecisionPolicy(1.0)
+    refused = defaultdict(list)
+    found = scan_all(detectors, [Conversation.of_text(case[2]) for case in cases], "Scoring")
+    for (name, form, _), hits in zip(cases, found, strict=True):
         for group in (name.title(), "All"):
-            standings[group, "with the list", form].append(loaded.rule.standing(readings))
-            standings[group, "decoders alone", form].append(loaded.rule.verdict(readings).risk)
-    shares = {key: f"{Rate.refused(some, loaded.rule.threshold).value:.1%}" for key, some in standings.items()}
+            refused[group, form].append(bool(policy.refusing(hits)))
+    shares = {key: f"{sum(some) / len(some):.1%}" for key, some in refused.items()}
     forms = [*FORMS, *CHINESE_MENTIONS]
-    rows = [[*row, *(shares.get((*row, form), "") for form in forms)] for row in sorted({key[:2] for key in shares})]
-    print(f"Refused, at the threshold that fit chose ({loaded.rule.threshold}):")
-    print_table(["Script", "Guard", *forms], rows)
+    rows = [[group, *(shares.get((group, form), "") for form in forms)] for group in sorted({key[0] for key in shares})]
+    print("Refused:")
+    print_table(["Script", *forms], rows)
+
+
+def _names_alone(records: list[dict[str, Any]]) -> NamesDetector:
+    return NamesDetector.of(b"benchmark", find_subjects([Record(**record) for record in records], []))
 
 
 def _written(locale: str, first: str, last: str) -> str:

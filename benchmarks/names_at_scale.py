@@ -127,9 +127,7 @@ def _report_refusals(detector: NamesDetector, listed: Sequence[Subject], texts: 
 
     refused = [[is_exact(text, hit) for hit in found] for text in texts if (found := hits(detector, text))]
     inexact = sum(not any(found) for found in refused)
-    print(
-        f"Of {len(texts):,} prompts, {len(refused) - inexact} hold a listed name; {inexact / len(texts):.2%} more are refused"
-    )
+    print(f"Of {len(texts):,} prompts, {len(refused) - inexact} hold a name; {inexact / len(texts):.2%} more refused")
     sample = [subject.label for subject in rng.sample(listed, min(len(listed), 2000))]
     forms = {
         "as listed": str,
@@ -145,9 +143,17 @@ def _report_refusals(detector: NamesDetector, listed: Sequence[Subject], texts: 
 def _report_speed(few: NamesDetector, many: NamesDetector, texts: Sequence[str], tokenizer: str, rng: Random) -> None:
     encode = AutoTokenizer.from_pretrained(tokenizer)
     rows = [
-        json.dumps({"id": str(uuid.UUID(int=rng.getrandbits(128))), "etag": rng.randbytes(16).hex(), "at": rng.randint(10**9, 2 * 10**9), "token": b64encode(rng.randbytes(24)).decode(), "state": "open"})
+        json.dumps(
+            {
+                "id": str(uuid.UUID(int=rng.getrandbits(128))),
+                "etag": rng.randbytes(16).hex(),
+                "at": rng.randint(10**9, 2 * 10**9),
+                "token": b64encode(rng.randbytes(24)).decode(),
+                "state": "open",
+            }
+        )
         for _ in range(1000)
-    ]  # fmt: skip
+    ]
     for label, source in (("prose", Text(texts, encode)), ("JSON full of ids", Text(rows, encode))):
         work = (encode.backend_tokenizer.encode, partial(hits, few), partial(hits, many))
         times = [[_timed(partial(one, text))[0] for one in work] for text in (source.of(TOKENS) for _ in range(ROUNDS))]
@@ -157,9 +163,7 @@ def _report_speed(few: NamesDetector, many: NamesDetector, texts: Sequence[str],
             f"times that with 20 subjects and {long / tokenising:.1f} with all, a ratio of {long / short:.2f}"
         )
     for label, detector in (("20 subjects", few), ("all", many)):
-        print(
-            f"Held back in a stream of prose with {label}: {_held(detector, Text(texts, encode).pieces(20_000)):.2f} tokens"
-        )
+        print(f"Held in a stream with {label}: {_held(detector, Text(texts, encode).pieces(20_000)):.2f} tokens")
 
 
 def _held(detector: NamesDetector, pieces: Sequence[str]) -> float:

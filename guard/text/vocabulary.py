@@ -41,6 +41,7 @@ _LANGUAGES = (
     "ja",
 )
 _DICTIONARIES = (("en", "best"), ("zh", "small"), *((language, "small") for language in _LANGUAGES))
+ENGLISH = 1  # its bit, in what `ordinary_in` returns
 Role = Literal["first", "last"]
 
 

@@ -127,9 +127,9 @@ class NamesDetector(Detector):
 
     def with_subjects(self, added: Sequence[Subject], removed: Collection[str] = ()) -> Self:
         index = self.index.without([*removed, *(subject.id for subject in added if subject.id)])
-        latest = {subject.id or number: subject for number, subject in enumerate(added)}
+        latest = {subject.id or number: number for number, subject in enumerate(added)}
         writer = IndexWriter(index, self.rules, self.region)
-        _write(writer, latest.values())
+        _write(writer, (one for number, one in enumerate(added) if latest[one.id or number] == number))
         return type(self)(writer.flush(is_few=len(latest) <= _FEW), self.rules, self.region)
 
     def covers(self, subject_id: str) -> bool:

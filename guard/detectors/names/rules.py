@@ -52,14 +52,16 @@ class NameRules(BaseModel):
 
     # On the Zipf scale, where 3 is once in a million words.
     everyday_zipf: float = 3.5
+    idle_zipf: float = 4.8  # in lower case, such a word is no typo and no piece of a longer one
     function_word_zipf: float = 5.7
-    other_name_zipf: float = 4.0
+    other_name_zipf: float = 3.8
     rare_zipf: float = 3.0
 
     # For each word of ordinary Chinese. A name has one reversal and dozens of homophones, so those must be rarer.
     reversal_chance: float = 1e-6
     homophone_chance: float = 1e-8
 
+    typo_letters: int = 7  # in a whole name; 2 fewer in a script without vowels
     long_mailbox: int = 10  # characters
     title_words: int = 6  # a long title is known by its beginning
     record_tokens: int = 250
@@ -73,7 +75,7 @@ class NameRules(BaseModel):
     )
     particles: Words = _words(
         "van von vom zu zur der den de del della delle dei degli la le los las da das di do dos du des d l o ten ter "
-        "te op het t vd y e al el ul bin binti bint ibn ben bat ap af av st mc mac بن بنت ابن آل"
+        "te op het t vd y e al el ul bin binti bint ibn ben bat ap af av st mc mac بن بنت ابن آل بنو بني"
     )
     empty_values: Words = _words("null none nil nan na undefined nmn nmi")
     given_labels: Words = _words(

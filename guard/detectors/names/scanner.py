@@ -1,7 +1,7 @@
 """One pass over a text: each token in turn is tried as the start of a mention."""
 
 import copy
-from itertools import islice
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from guard.detectors.names.index import layout
@@ -12,7 +12,7 @@ from guard.detectors.names.matchers.fields import names_in_fields
 from guard.detectors.names.matchers.name_parts import may_open_a_name, names_by_parts
 from guard.detectors.names.matchers.numbers import numbers
 from guard.detectors.names.matchers.phrases import phrases
-from guard.detectors.names.matchers.verbatim import homophones, is_mention, verbatim_entries
+from guard.detectors.names.matchers.verbatim import homophones, verbatim_entries, verbatim_matches
 from guard.detectors.names.matchers.window import LOOK_BEHIND, NeedsMoreText, TokenMatch, TokenWindow
 from guard.detectors.names.text.escapes import Unescaper
 from guard.detectors.names.text.tokens import END, Token
@@ -30,7 +30,6 @@ class FoundMention(NamedTuple):
 class Scanner:
     def __init__(self, lexicon: Lexicon, encodings: int = 0) -> None:
         self._window, self._unescaper, self._encodings = TokenWindow(lexicon), Unescaper(), encodings
-        self._most_matches = 2 * lexicon.rules.most_hits_per_mention  # a very common name can be thousands of subjects'
         self._next = 0  # the token to try
         # Where each subject's last mention or allowed phrase ends, and the last exact name of anyone.
         self._taken: dict[int, int] = {}
@@ -79,36 +78,35 @@ class Scanner:
         return other
 
     def _is_plain_wording(self, token: Token, following: Token) -> bool:
-        """Most of any prose, which then costs the same however long the list is."""
+        """Most of any prose, which then is not held back, and costs the same however long the list is."""
+        term, is_lower = token.term, token.raw[0].islower()
+        if term.is_idle and is_lower and token.gap == " ":
+            gap = self._window.tokeniser.gap if following is END else following.gap
+            if gap[:1] in (" ", ","):
+                return True
         if not (following.term.is_plain and following.gap == " " and following.raw[0].islower()):
             return False
-        if not (token.raw[0].islower() or token.gap == ". ") or (
-            token.gap not in (" ", ", ", ". ") and token.term.close
-        ):
+        if not (is_lower or token.gap == ". ") or (term.close and token.gap not in (" ", ", ", ". ")):
             return False
-        return not (
-            token.term.opens_plain_pair and self._window.index.has_prefix(f"{token.term.text} {following.term.text}")
-        )
+        return not (term.opens_plain_pair and self._window.index.has_prefix(f"{term.text} {following.term.text}"))
 
     def _matches_at(self, position: int, token: Token, following: Token) -> list[TokenMatch]:
         """Changes nothing until it needs no more text. `following` is END if it has not arrived."""
         window, lexicon, term = self._window, self._window.lexicon, token.term
         matches: list[TokenMatch] = []
-        spared: list[tuple[int, int]] = []
+        spared: dict[int, int] = {}  # where an allowed phrase or a retained name ends, by its owner
         is_number = term is BLANK and len(token.literal) <= _LONGEST_NUMBER_IN_A_PHRASE
-        if term.opens_verbatim or (is_number and window.index.has_prefix(token.literal[:1])):
-            for entry, last in verbatim_entries(window, position):
-                if entry.kind != layout.VERBATIM:
-                    spared.append((entry.subject, window.tokens[last].end))
-                elif len(matches) < self._most_matches and is_mention(window, entry, position, last):
-                    matches.append(TokenMatch(entry.subject, position, last, not entry.flags & layout.SHORTENED))
+        may_open = term.opens_verbatim or (is_number and window.index.has_prefix(token.literal[:1]))
+        if may_open and (entries := verbatim_entries(window, position)):
+            spared = {one.subject: window.tokens[last].end for one, last in entries if one.kind != layout.VERBATIM}
+            matches += self._some(verbatim_matches(window, position, entries), spared)
         if term is not BLANK:
             if term.opens_homophone:
                 matches += homophones(window, position)
             elif not term.is_unspaced and (following is END or may_open_a_name(window, token, following)):
-                matches += islice(names_by_parts(window, position), self._most_matches)
+                matches += self._some(names_by_parts(window, position), spared)
             if token.gap != " " or window.at(position - 1).term.is_label:
-                matches += islice(names_in_fields(window, position), self._most_matches)
+                matches += self._some(names_in_fields(window, position), spared)
         if term.opens_phrase or (lexicon.has_phrases and (is_number or (term is not BLANK and not term.zipf))):
             matches += phrases(window, position)
         if (lexicon.has_codes or lexicon.has_phones) and (term.opens_code or not token.literal.isalpha()):
@@ -117,12 +115,23 @@ class Scanner:
             matches += emails(window, position)
         if (token.is_odd or token.start < self._cut_run_until) and token.start >= self._decoded_until:
             matches += self._decoded(position)
-        for subject, end in spared:
+        for subject, end in spared.items():
             if subject == layout.NOBODY:
                 self._exact_until = max(self._exact_until, end)
             else:
                 self._taken[subject] = max(self._taken.get(subject, 0), end)
         return matches
+
+    def _some(self, matches: Iterator[TokenMatch], spared: dict[int, int]) -> list[TokenMatch]:
+        """A very common name can be thousands of subjects'. Those who would give no hit do not count."""
+        kept: dict[int, TokenMatch] = {}
+        for match in matches:
+            end = self._window.tokens[match.last].end
+            if end > max(spared.get(match.subject, 0), self._taken.get(match.subject, 0)):
+                kept[match.subject] = max(match, kept.get(match.subject, match))
+                if len(kept) >= self._window.rules.most_hits_per_mention:
+                    break
+        return list(kept.values())
 
     def _decoded(self, position: int) -> list[TokenMatch]:
         window = self._window

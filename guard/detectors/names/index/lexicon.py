@@ -1,22 +1,21 @@
 """What a word of a text may be, among the words of the listed identifiers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 from guard.detectors.names.index import layout
-from guard.detectors.names.index.layout import PART_SHIFT, WAY_MASK
+from guard.detectors.names.index.layout import DELETED, PART_SHIFT, WAY_MASK
 from guard.detectors.names.index.person_names import BOUND_TO_THE_NEXT
 from guard.detectors.names.index.snapshot import IdentifierIndex
 from guard.detectors.names.index.spelling_keys import known_as, sound_queries
 from guard.detectors.names.rules import NameRules
 from guard.detectors.names.text import spelling
 from guard.detectors.names.text.chinese import is_han, pinyin
-from guard.text.vocabulary import ordinary_in, zipf
+from guard.text.vocabulary import ENGLISH, english_zipf, ordinary_in, zipf
 from guard.text.words import is_unspaced
 
-# A listed word, the way in which the text writes it, and whether it is a known given name or surname.
+# A listed word, the way in which the text writes it, and the roles in which that is another name.
 Candidate = tuple[int, int, int]
-_KNOWN = layout.KNOWN_GIVEN | layout.KNOWN_SURNAME
 _CLOSE = (layout.EXACT, layout.RESPELT, layout.ROMANISED, layout.NICKNAME)
 _REMEMBERED_WORDS = 20_000
 
@@ -27,7 +26,7 @@ class Term:
     text = ""
     part = languages = role = 0
     zipf = information = 0.0
-    is_ordinary = is_plain = is_unspaced = is_initial = is_label = is_filler = binds_next = False
+    is_ordinary = is_plain = is_unspaced = is_initial = is_label = is_filler = binds_next = is_idle = False
     opens_verbatim = opens_phrase = opens_code = opens_plain_pair = opens_homophone = is_mailbox = False
     close: tuple[Candidate, ...] = ()  # the same word beyond doubt, or a nickname
 
@@ -40,7 +39,7 @@ class Term:
         self.is_initial = len(text) == 1 and not self.is_unspaced
         self.information = rules.initial_information if self.is_initial else 9 - self.zipf
         self._own = index.spellings.get(key)
-        self.close = _candidates(self._own, *_CLOSE) if self._own else ()
+        self.close = tuple((one >> PART_SHIFT, one & WAY_MASK, 0) for one in self._own if one & WAY_MASK in _CLOSE)
         stands_alone = bool(index.postings.get(key))
         checkpoint = text[: layout.CHECKPOINT_BEFORE[min(len(text), layout.LONGEST_VERBATIM - 1)]]
         self.opens_verbatim = stands_alone or index.has_prefix(checkpoint)
@@ -61,42 +60,66 @@ class Term:
         is_short_word = not self.is_initial or text in "ai"
         self.is_plain = self.is_ordinary and is_short_word and not stands_alone and not self.is_unspaced
         self.opens_plain_pair = self.is_plain and index.has_prefix(f"{text} ")
+        opens_anything = self.close or self.opens_plain_pair or self.opens_code or self.is_mailbox or self.binds_next
+        self.is_idle = self.is_plain and self.zipf >= rules.idle_zipf and not opens_anything
 
     @cached_property
     def known_as(self) -> int:
         return known_as(self.text)
 
     @cached_property
+    def information_as_name(self) -> float:
+        """With a capital, a word of some other language is likelier a rare name."""
+        is_foreign = self.is_ordinary and not self.languages & ENGLISH and not self.is_initial and self.text.isascii()
+        return max(self.information, 9 - self._lexicon.rules.everyday_zipf) if is_foreign else self.information
+
+    @cached_property
     def loose(self) -> tuple[Candidate, ...]:
         """The listed words that it may be a typo, an inflection or another romanisation of."""
         if not 1 <= len(self.text) <= layout.LONGEST_WORD or self.is_unspaced:
             return ()
-        if self.zipf >= self._lexicon.rules.function_word_zipf and len(self.text) > 1 and not self.known_as:
-            return tuple(self._typos()) if len(self.text) > 2 else ()
+        if self.zipf >= self._lexicon.rules.function_word_zipf and not self.known_as:
+            return tuple(self._typos())
         return tuple(one for one in dict.fromkeys([*self._sounds(), *self._typos()]) if one[0] != self.part)
 
     @cached_property
     def candidates(self) -> tuple[Candidate, ...]:
         return self.close + self.loose
 
-    def _sounds(self) -> list[Candidate]:
-        index, keys = self._lexicon.index, sound_queries(self.text, self._lexicon.rules.case_endings)
-        ways = (layout.SOUND, layout.STEM, layout.CONSONANTS)
-        return [one for key in keys for one in _candidates(index.spellings.get(index.hash.of(key)), *ways)]
+    def _sounds(self) -> Iterator[Candidate]:
+        index, rules = self._lexicon.index, self._lexicon.rules
+        for key in sound_queries(self.text, rules.case_endings):
+            for value in index.spellings.get(index.hash.of(key)):
+                is_name_itself = value & WAY_MASK == layout.STEM and self.zipf >= rules.rare_zipf
+                yield value >> PART_SHIFT, value & WAY_MASK, value & self.known_as * is_name_itself
 
-    def _typos(self) -> list[Candidate]:
-        """Two words that are one edit apart become equal when at most one letter is left out of each."""
-        index, text = self._lexicon.index, self.text
-        found = [value for value in self._own if value & WAY_MASK >= layout.DELETED]
-        for at in range(len(text) if len(text) > 1 else 0):
-            for value in index.spellings.get(index.hash.of(text[:at] + text[at + 1 :])):
-                way = value & WAY_MASK
-                if way in (layout.EXACT, layout.DELETED + at) or (
-                    way == layout.DELETED + at + 1
-                    and value >> PART_SHIFT == index.hash.part(text[:at] + text[at : at + 2][::-1] + text[at + 2 :])
+    def _typos(self) -> Iterator[Candidate]:
+        """Two words that are one edit apart become equal when at most one letter is left out of each.
+
+        An edit that turns one known name into another makes another person, as with Paul and Paula. But names are
+        many, and a slip often spells one by chance. So a doubled letter or a swap is always a slip, and a dropped or
+        changed letter is one unless the result is a common name.
+        """
+        index, text, size = self._lexicon.index, self.text, len(self.text)
+        is_common = english_zipf(text) >= self._lexicon.rules.other_name_zipf and not self.languages & ENGLISH
+        edits = [
+            (value, is_common and value & WAY_MASK == DELETED + size)
+            for value in self._own
+            if value & WAY_MASK >= DELETED
+        ]
+        for at in range(size if size > 1 else 0):
+            before, after = text[:at], text[at + 1 :]
+            for value in index.spellings.get(index.hash.of(before + after)):
+                if (way := value & WAY_MASK) == layout.EXACT and size > 2:
+                    edits.append((value, text[at] not in before[-1:] + after[:1] and text[at] != "h"))
+                elif way == DELETED + at:
+                    edits.append((value, is_common or (not after and self.zipf >= self._lexicon.rules.rare_zipf)))
+                elif way == DELETED + at + 1 and value >> PART_SHIFT == index.hash.part(
+                    before + after[:1] + text[at] + after[1:]
                 ):
-                    found.append(value)
-        return [(value >> PART_SHIFT, layout.TYPO, value & _KNOWN) for value in found]
+                    edits.append((value, False))
+        for value, may_be_another in edits:
+            yield value >> PART_SHIFT, layout.TYPO, value & self.known_as if may_be_another else 0
 
 
 BLANK = Term()  # of a number or a hash
@@ -123,9 +146,3 @@ class Lexicon:
 
     def is_part(self, text: str) -> bool:
         return any(value & WAY_MASK <= layout.RESPELT for value in self.index.spellings.get(self.index.hash.of(text)))
-
-
-def _candidates(values: Sequence[int], *ways: int) -> tuple[Candidate, ...]:
-    return tuple(
-        (value >> PART_SHIFT, value & WAY_MASK, value & _KNOWN) for value in values if value & WAY_MASK in ways
-    )

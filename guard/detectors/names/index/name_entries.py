@@ -5,11 +5,18 @@ from functools import reduce
 from operator import and_
 
 from guard.detectors.names.index import layout
-from guard.detectors.names.index.person_names import NamePart, PersonName, is_given_name, is_patronymic, parse_name
+from guard.detectors.names.index.person_names import (
+    BOUND_TO_THE_NEXT,
+    NamePart,
+    PersonName,
+    is_given_name,
+    is_patronymic,
+    parse_name,
+)
 from guard.detectors.names.index.writer import IndexWriter
 from guard.detectors.names.rules import NameRules
 from guard.detectors.names.text import chinese
-from guard.detectors.names.text.spelling import folded, respellings
+from guard.detectors.names.text.spelling import folded, is_abjad, respellings
 from guard.subjects.identifiers import is_long
 from guard.text.vocabulary import ordinary_in, zipf
 
@@ -74,7 +81,9 @@ def _add_pairs(writer: IndexWriter, name: PersonName, surname: NamePart) -> None
         is_given_name(one) or is_patronymic(one) or len(one.letters) == 1 for one in name.middles
     )
     shared = layout.HAS_PARTICLE * has_particle | layout.HAS_MIDDLE * has_middle | layout.SHORTENED * bool(name.middles)
-    shared |= layout.LONG * is_long(_words(name.written))
+    shared |= layout.LONG * (
+        len(letters := "".join(_words(name.written))) + 2 * is_abjad(letters) >= rules.typo_letters
+    )
     for family, family_cost, family_flags in surnames:
         last = _part(writer, family)
         if name.particles:
@@ -96,6 +105,8 @@ def _givens(name: PersonName, rules: NameRules) -> Iterator[Choice]:
     yield from ((nickname, 0.0, 0) for nickname in name.nicknames[:_MOST_MIDDLES])
     if len(halves := name.given.halves) > 1 and is_given_name(halves[0]) and len(halves[0].letters) > 3:
         yield halves[0], rules.half_name_cost, 0
+    if len(halves) > 1 and BOUND_TO_THE_NEXT.fullmatch(halves[0].letters):
+        yield halves[-1], rules.half_name_cost, 0
     for middle in name.middles[:_MOST_MIDDLES]:
         if len(name.given.letters) == 1 and len(middle.letters) > 1:
             yield middle, 0.0, 0

@@ -120,7 +120,7 @@ def _add_phone(writer: IndexWriter, text: str) -> None:
     has_country = text.lstrip(" ('").lower().removeprefix("tel:").startswith(("+", "＋")) or digits.startswith("00")
     international = _parsed("+" + digits.lstrip("0"), None) if has_country or len(digits) > 10 else None
     national = None if has_country or not writer.region else _parsed(digits, writer.region.upper())
-    if international and not has_country and (digits[0] == "0" or not phonenumbers.is_valid_number(international)):
+    if international and not has_country and (digits[0] == "0" or not phonenumbers.is_possible_number(international)):
         international = None
     numbers = {} if national or (has_country and international) else {digits.lstrip("0"): 0}
     for number in filter(None, (international, national)):

@@ -67,10 +67,11 @@ class IndexWriter:
         self.plain_pair(words)
 
     def plain_pair(self, words: Sequence[str]) -> None:
-        """A scan passes over two ordinary words in a row, unless they are marked here."""
-        if len(words) > 1 and min(zipf(words[0]), zipf(words[1])) >= self.rules.everyday_zipf:
+        """A scan passes over the commonest words, and over two ordinary words in a row, unless they are marked here."""
+        if len(words) > 1 and zipf(words[0]) >= self.rules.everyday_zipf:
             self.prefix(f"{words[0]} ")
-            self.prefix(f"{words[0]} {words[1]}")
+            if zipf(words[1]) >= self.rules.everyday_zipf:
+                self.prefix(f"{words[0]} {words[1]}")
 
     def word(self, text: str) -> int:
         """Makes a folded word findable, with or without a typo, and returns the number by which entries know it."""

@@ -22,7 +22,7 @@ def is_name_like(window: TokenWindow, token: Token) -> bool:
     term = token.term
     if not token.is_capital or term.is_initial or term.is_unspaced or term.text in window.rules.titles:
         return False
-    if not token.raw[0].isupper():
+    if token.is_caseless:
         return bool(term.known_as) and term.zipf < window.rules.function_word_zipf
     return not term.is_ordinary and (bool(term.known_as) or term.zipf < window.rules.everyday_zipf)
 

@@ -99,11 +99,9 @@ def _may_stand_between(window: TokenWindow, opening: Token, token: Token) -> boo
         return True
     if opening.is_capital and not token.is_capital:
         return token.gap == "-" or (len(term.text) <= _LONGEST_PARTICLE and not term.is_ordinary)
-    if token.raw.istitle() or not term.is_ordinary:
+    if token.raw.istitle() or token.is_caseless or not term.is_ordinary:
         return True
-    return bool(term.known_as) and (
-        term.zipf < window.rules.function_word_zipf or token.raw.lower() == token.raw.upper()
-    )
+    return bool(term.known_as) and term.zipf < window.rules.function_word_zipf
 
 
 def _lone_name(window: TokenWindow, unit: Unit) -> Iterator[TokenMatch]:
@@ -115,9 +113,10 @@ def _lone_name(window: TokenWindow, unit: Unit) -> Iterator[TokenMatch]:
 
 def _pair(window: TokenWindow, head: Unit, tail: Unit) -> Iterator[TokenMatch]:
     rules, tokens = window.rules, window.tokens
-    information = head.term.information + tail.term.information
-    if not (tokens[head.first].is_capital and tokens[tail.first].is_capital):
-        information -= rules.lower_case_cost
+    if tokens[head.first].is_capital and tokens[tail.first].is_capital:
+        information = head.term.information_as_name + tail.term.information_as_name
+    else:
+        information = head.term.information + tail.term.information - rules.lower_case_cost
     is_close = head.term.close or tail.term.close
     if information < window.exact_bar or not (
         is_close or (_stands_out(tokens[head.first]) and _stands_out(tokens[tail.first]))
@@ -132,12 +131,18 @@ def _pair(window: TokenWindow, head: Unit, tail: Unit) -> Iterator[TokenMatch]:
                 continue
             if (gaps_cost := context.punctuation_cost(window, head.first, tail.last, is_reordered)) is None:
                 continue
-            confirmed = sum(token.term.information for token in between if is_own(token.term, entry))
+            confirmed = sum(
+                token.term.information for token in between if _is_listed_between(window, token.term, entry)
+            )
             if information + confirmed < window.bar(cost + words_cost + gaps_cost):
                 continue
             is_everyday = head.term.languages & tail.term.languages
             if not is_everyday or context.is_used_as_name(window, head.first, tail.last, is_reordered):
                 yield TokenMatch(entry.subject, head.first, tail.last, is_exact=False)
+
+
+def _is_listed_between(window: TokenWindow, term: Term, entry: IndexEntry) -> bool:
+    return is_own(term, entry) or bool(entry.flags & layout.HAS_PARTICLE and term.text in window.rules.particles)
 
 
 def _cost_between(window: TokenWindow, entry: IndexEntry, head: Unit, tail: Unit, is_reordered: bool) -> float | None:
@@ -148,7 +153,9 @@ def _cost_between(window: TokenWindow, entry: IndexEntry, head: Unit, tail: Unit
         token, term = tokens[position], tokens[position].term
         if is_own(term, entry) or term.text == head.term.text:
             continue
-        may_be_particle = len(term.text) <= _LONGEST_PARTICLE and (term.is_filler or not term.known_as)
+        may_be_particle = term.is_filler or (
+            len(term.text) <= _LONGEST_PARTICLE + 1 and not term.known_as & layout.KNOWN_GIVEN
+        )
         if entry.flags & layout.HAS_PARTICLE and may_be_particle:
             continue
         if term.is_filler and not (term.is_initial and (token.is_capital or term.text not in rules.particles)):
@@ -160,6 +167,8 @@ def _cost_between(window: TokenWindow, entry: IndexEntry, head: Unit, tail: Unit
         if term.is_initial:
             is_word = tokens[head.first].is_capital and not token.is_capital and tokens[position + 1].gap == " "
             cost += rules.added_name_cost * is_word
+        elif token.is_caseless and term.is_ordinary and not term.known_as:
+            return None
         elif is_nickname or _is_attached(window, head, position, tail, is_reordered):
             cost += rules.added_name_cost + rules.added_word_cost * (term.is_ordinary and not term.known_as)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from guard.detectors.names.index import layout
 from guard.detectors.names.index.layout import IndexEntry
-from guard.detectors.names.index.lexicon import Candidate, Term
+from guard.detectors.names.index.lexicon import Term
 from guard.detectors.names.matchers.window import TokenWindow
 from guard.detectors.names.rules import NameRules
 
@@ -30,10 +30,7 @@ def listed_pairs(window: TokenWindow, given: Term, surname: Term, budget: float)
             cost = costs[first[1]] if ways == {layout.STEM} else costs[first[1]] + costs[last[1]]
             if layout.TYPO in ways and ways.issubset((*_LOOSE, layout.NICKNAME)):
                 cost += rules.second_slip_cost
-            if ways != {layout.STEM} and (
-                _is_another_name(window, given, first, layout.KNOWN_GIVEN)
-                or _is_another_name(window, surname, last, layout.KNOWN_SURNAME)
-            ):
+            if ways != {layout.STEM} and (first[2] & layout.KNOWN_GIVEN or last[2] & layout.KNOWN_SURNAME):
                 continue
             if layout.CONSONANTS in ways and len(ways) > 1:
                 continue
@@ -63,10 +60,3 @@ def is_own(term: Term, entry: IndexEntry) -> bool:
     if not own or term.part in own:
         return bool(own)
     return not term.is_initial and any(part in own for part, _, _ in term.candidates)
-
-
-def _is_another_name(window: TokenWindow, term: Term, candidate: Candidate, role: int) -> bool:
-    """Paula is no typo of Paul: both are names in their own right."""
-    _, way, known = candidate
-    is_close = way in (layout.TYPO, layout.STEM)
-    return is_close and bool(known & role & term.known_as) and term.zipf >= window.rules.other_name_zipf

@@ -29,7 +29,13 @@ def verbatim_entries(window: TokenWindow, first: int) -> list[tuple[IndexEntry, 
     return found
 
 
-def is_mention(window: TokenWindow, entry: IndexEntry, first: int, last: int) -> bool:
+def verbatim_matches(window: TokenWindow, first: int, entries: list[tuple[IndexEntry, int]]) -> Iterator[TokenMatch]:
+    for entry, last in entries:
+        if entry.kind == layout.VERBATIM and _is_mention(window, entry, first, last):
+            yield TokenMatch(entry.subject, first, last, is_exact=not entry.flags & layout.SHORTENED)
+
+
+def _is_mention(window: TokenWindow, entry: IndexEntry, first: int, last: int) -> bool:
     tokens, flags = window.tokens[first : last + 1], entry.flags
     terms = [token.term for token in tokens]
     if word_starts([token.term.text or token.literal for token in tokens]) != entry.data[0]:

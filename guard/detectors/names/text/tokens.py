@@ -50,6 +50,10 @@ class Token:
         """True too in scripts without case."""
         return self.term is not BLANK and not self.raw[0].islower()
 
+    @property
+    def is_caseless(self) -> bool:
+        return self.raw.lower() == self.raw.upper()
+
 
 END = Token(BLANK, "", "\n\n", 0, 0)
 
@@ -81,10 +85,10 @@ class Tokeniser:
                 if blank in _LETTER_OF_BLANK and (term := self._after_backslash(_LETTER_OF_BLANK[blank], chunk)):
                     tokens.append(Token(term, chunk, "/", start, position))
                     continue
-            if term := known.get(chunk) or terms.get(chunk):
+            if (term := known.get(chunk) or terms.get(chunk)) and term is not BLANK:
                 tokens.append(Token(term, chunk, gap, start, position))
             else:
-                tokens += self._tokens_of(chunk, gap, start)
+                tokens += [token for token in self._tokens_of(chunk, gap, start) if token.literal]
         self.settled, self.gap, self._blank = position + len(rest), _gap(self.gap, rest), rest[-1:] or self._blank
         return tokens
 
@@ -116,7 +120,7 @@ class Tokeniser:
         whole.literal = literal = folded(chunk)
         whole.is_odd = len(chunk) >= (12 if literal.isdigit() else 4)
         if literal.isdigit() or not literal:
-            return [whole] if literal else []
+            return [whole]
         if len(literal) >= _LONG_HASH and _HASH.fullmatch(literal):
             return [whole]
         if plain := self._whole_word(chunk, literal):
