@@ -7,14 +7,15 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from itertools import islice
+from operator import itemgetter
 from typing import Any, Literal
 
 import faker.providers.lorem
 import faker.providers.person
-from wordfreq import get_frequency_dict
+from wordfreq import available_languages, cB_to_freq, get_frequency_dict, read_cBpack
 
 from guard.subjects.identifiers import Part
-from guard.text.words import fold, fold_character
+from guard.text.words import MAX_WORD_LENGTH, fold, fold_character, is_unspaced
 
 RARE = 2.7  # on the Zipf scale, where 3 is once in a million words and 6 once in a thousand
 FUNCTION_WORD = 5.7
@@ -45,13 +46,21 @@ ENGLISH = 1  # its bit, in what `ordinary_in` returns
 Role = Literal["first", "last"]
 
 
+class _FoldedCharacters(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, fold_character(chr(code)))
+
+
+_FOLDED = _FoldedCharacters()
+
+
 def zipf(word: str) -> float:
     """How common a folded word is in the language where it is most common; 0 if it is unknown."""
     return _zipf_table().get(unicodedata.normalize("NFD", word), 0.0)
 
 
 def english_zipf(word: str) -> float:
-    return math.log10(get_frequency_dict("en", "best").get(word, 1e-9)) + 9
+    return _english_table().get(word, 0.0)
 
 
 def information(words: Iterable[str]) -> float:
@@ -72,13 +81,19 @@ def common_words(language: str, count: int) -> list[Part]:
 @cache
 def names(role: Role) -> list[Part]:
     """Faker's given names or surnames, from all its locales."""
-    found: set[Part] = set()
+    written: set[str] = set()
     for locale in pkgutil.iter_modules(faker.providers.person.__path__):
         provider = importlib.import_module(f"faker.providers.person.{locale.name}").Provider
         for attribute in dir(provider):
             if f"{role}_" in attribute and "names" in attribute:
-                found.update(part for name in _strings(getattr(provider, attribute)) if 0 < len(part := fold(name)) < 4)
-    return sorted(found)
+                written.update(_strings(getattr(provider, attribute)))
+    return sorted({part for name in _folded(list(written)) if 0 < len(part := _words_of(name)) < 4})
+
+
+def _words_of(folded: str) -> Part:
+    is_one_word = folded.isalpha() and len(folded) <= MAX_WORD_LENGTH and not any(map(is_unspaced, folded[::8]))
+    is_one_script = folded.isascii() or not any(map(str.isascii, folded))
+    return (unicodedata.normalize("NFC", folded),) if is_one_word and is_one_script else fold(folded)
 
 
 @cache
@@ -111,16 +126,13 @@ def _ordinary_in(word: str, languages: int) -> int:
 @cache
 def _languages_by_word(lowest_zipf: float) -> dict[str, int]:
     table: dict[str, int] = {}
-    for bit, (language, size) in enumerate(_DICTIONARIES):
-        for word, frequency in get_frequency_dict(language, size).items():  # the commonest first
-            if frequency < 10 ** (lowest_zipf - 9):
+    for bit, dictionary in enumerate(_DICTIONARIES):
+        for frequency, words in _bands(*dictionary):
+            if frequency < lowest_zipf:
                 break
-            table[_folded(word)] = table.get(_folded(word), 0) | 1 << bit
+            for word in _folded(words):
+                table[word] = table.get(word, 0) | 1 << bit
     return table
-
-
-def _folded(word: str) -> str:
-    return word if word.isascii() else "".join(map(fold_character, word))
 
 
 @cache
@@ -141,8 +153,21 @@ def _strings(table: Any) -> list[str]:
 @cache
 def _zipf_table() -> dict[str, float]:
     table: dict[str, float] = {}
-    for language, size in _DICTIONARIES:
-        for word, frequency in get_frequency_dict(language, size).items():
-            folded = _folded(word)
-            table[folded] = max(table.get(folded, 0.0), math.log10(frequency) + 9)
+    for frequency, words in sorted((band for one in _DICTIONARIES for band in _bands(*one)), key=itemgetter(0)):
+        table.update(dict.fromkeys(_folded(words), frequency))
     return table
+
+
+@cache
+def _english_table() -> dict[str, float]:
+    return {word: frequency for frequency, words in _bands(*_DICTIONARIES[0]) for word in words}
+
+
+def _bands(language: str, size: str) -> list[tuple[float, list[str]]]:
+    """The words of each frequency, commonest first. wordfreq's own dictionaries would all stay in memory."""
+    bands = read_cBpack(available_languages(size)[language])
+    return [(math.log10(cB_to_freq(-rank)) + 9, words) for rank, words in enumerate(bands) if words]
+
+
+def _folded(words: list[str]) -> list[str]:
+    return "\n".join(words).translate(_FOLDED).split("\n")

@@ -34,9 +34,9 @@ def list_warnings(subjects: Sequence[Subject]) -> list[str]:
     warnings = []
     if unguarded:
         warnings.append(f"{_some(unguarded, 'has', 'have')} no identifier, {_NO_IDENTIFIER}")
-    if nameless and len(subjects) > 1:
+    if nameless:
         warnings.append(
-            f"{nameless} subjects are guarded by e-mail address but not by name. Is their name in a `name` column?"
+            f"{nameless} {'subject is' if nameless == 1 else 'subjects are'} guarded by e-mail address but not by name. Is their name in a `name` column?"
         )
     if common:
         warnings.append(f"{_some(common, 'is a very common name', 'are very common names')}, {_TOO_COMMON}")

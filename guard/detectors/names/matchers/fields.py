@@ -14,8 +14,8 @@ _NEAR = 3  # tokens
 
 
 def names_in_fields(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
-    role, token = role_at(window, first) if window.at(first - 1).term.is_label else 0, window.tokens[first]
-    if not (role or token.is_capital or token.term.is_filler or not token.term.is_ordinary):
+    role = role_at(window, first) if window.at(first - 1).term.is_label else 0
+    if not (role or _may_open_a_value(window, first)):
         return
     if (head := value_at(window, first, role)) is None or (role and _completes_a_name(window, head)):
         return
@@ -27,6 +27,15 @@ def names_in_fields(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
             yield from _pairs(window, (head, head_terms), (tail, tail_terms))
             if (names := names + 1) >= window.rules.record_names or tail_terms[0].text == head_terms[0].text:
                 return
+
+
+def _may_open_a_value(window: TokenWindow, first: int) -> bool:
+    token, term = window.tokens[first], window.tokens[first].term
+    if term.is_filler or term.binds_next or term.is_unspaced:
+        return True
+    if term.close:
+        return token.is_capital or not term.is_ordinary
+    return not term.zipf and token.is_capital and bool(term.loose)
 
 
 def _completes_a_name(window: TokenWindow, value: FieldValue) -> bool:

@@ -44,8 +44,8 @@ _PATTERN = r"(?=[\\%=&<\x1b@$!ÃÄÅ-])(?:" + "|".join(
         rf"(?P<cell></?(?i:{_CELL_TAGS})(?:>|(?=[ ])))",
         rf"(?P<row></?(?i:{_ROW_TAGS})(?:>|(?=[ ])))",
         rf"(?P<mojibake>[ÃÄÅ][{_WINDOWS_CONTINUATIONS}])",
-        r"(?P<leet>(?<=[A-Za-z])@(?=[a-z0-9@$!]{0,16}[.]?[ ?,'\n])|(?<=[a-z])\$|\$(?=[a-z]{2})"
-        r"|(?<=[A-Za-z])!(?=[a-z]))",
+        r"(?P<leet>(?<=[A-Za-z])@(?=[a-z0-9@$!]{0,16}[.]?[ ?,'\n])|(?<=[a-z!@])\$|\$(?=[a-z]{2})"
+        r"|(?<=[A-Za-z])!(?=[a-z$@]))",
     )
 ) + ")"  # fmt: skip
 _ESCAPE, _UNFINISHED = re.compile(_PATTERN), regex.compile(_PATTERN)
@@ -74,12 +74,14 @@ class Unescaper:
         decoded, position, origin = [], 1, self._read - 1
         for escape in _ESCAPE.finditer(text, 1) if _MAY_OPEN.search(text, 1) else ():
             start, end = escape.span()
+            if not is_last and start > len(text) - _LONGEST and _unfinished_from(text, position, start) < start:
+                break
             meaning = _meaning(escape)
             decoded += [text[position:start], meaning]
             at = self._written + start - position
             self._written, position = at + len(meaning), end
             self._replacements.append(_Replacement(at, self._written, origin + start, origin + end))
-        end = len(text) if is_last else _unfinished_from(text, position)
+        end = len(text) if is_last else _unfinished_from(text, position, len(text))
         self._written += end - position
         self._read, self._held = origin + end, text[end - 1 :]
         return "".join(decoded) + text[position:end]
@@ -101,11 +103,11 @@ class Unescaper:
         return other
 
 
-def _unfinished_from(text: str, position: int) -> int:
-    for opening in _MAY_OPEN.finditer(text, max(position, len(text) - _LONGEST)):
+def _unfinished_from(text: str, position: int, end: int) -> int:
+    for opening in _MAY_OPEN.finditer(text, max(position, len(text) - _LONGEST), end):
         if _UNFINISHED.match(text, opening.start(), partial=True):
             return opening.start()
-    return len(text)
+    return end
 
 
 def _meaning(escape: re.Match[str]) -> str:

@@ -261,6 +261,8 @@ DISGUISES = [
     "Оdilе Маrсhеtаrd",
     "0d1l3 M4rch3t4rd",
     "Od!le M@rchet@rd",
+    "Paul O$trev@nt",
+    "Wi11iam Thr@p$t0ne",
     "Ｏｄｉｌｅ Ｍａｒｃｈｅｔａｒｄ",
     "Odi\u200ble Marche\u00adtard",
     "oDiLe mArChEtArD",

@@ -48,11 +48,12 @@ def test_a_hit_is_placed_in_the_text_as_it_came(mention):
     ("text", "held"),
     [
         ("Boiling takes minutes. ", ""),
+        ("Certainly. ", ""),
         ("Boiling takes minu", "minu"),
         ("That would be Odile ", "Odile "),
         ("Odile went home and ", ""),
         ('{"a": "Odile", "b": "x", "c": ', 'Odile", "b": "x", "c": '),
-        ('{"a": "Odile", "b": "x"}, {"id": 7}, ', "7}, "),
+        ('{"a": "Odile", "b": "x"}, {"id": 7}, ', ""),
         ("1,Odile,Lyon\n2,Henri,Paris\n3", "3"),
     ],
 )
