@@ -35,9 +35,8 @@ def list_warnings(subjects: Sequence[Subject]) -> list[str]:
     if unguarded:
         warnings.append(f"{_some(unguarded, 'has', 'have')} no identifier, {_NO_IDENTIFIER}")
     if nameless:
-        warnings.append(
-            f"{nameless} {'subject is' if nameless == 1 else 'subjects are'} guarded by e-mail address but not by name. Is their name in a `name` column?"
-        )
+        who = "1 subject is" if nameless == 1 else f"{nameless} subjects are"
+        warnings.append(f"{who} guarded by e-mail address but not by name. Is their name in a `name` column?")
     if common:
         warnings.append(f"{_some(common, 'is a very common name', 'are very common names')}, {_TOO_COMMON}")
     return warnings

@@ -157,11 +157,18 @@ def _add_code(writer: IndexWriter, text: str) -> None:
         data=[word_starts(words), writer.hash.part(punctuation(text))],
     )
     writer.prefix(layout.HAS_CODES)
+    for size in range(4, len(value := "".join(words)), 4):
+        writer.prefix(code_opening(value[:size]))
     for count in range(1, len(words)):
         if not words[count - 1].isdigit():
             writer.prefix("#" + "".join(words[:count]))
     if number := _NUMBERED_CODE.fullmatch(text):
         _add_code(writer, number[1])
+
+
+def code_opening(value: str) -> str:
+    """The key of a code's beginning, which is stored at every fourth character."""
+    return f"#{value[: len(value) // 4 * 4]}…"
 
 
 def punctuation(code: str) -> str:

@@ -12,7 +12,7 @@ from guard.detectors.names.text.tokens import END
 ENDS_A_MAILBOX = re.compile(r"[^-._+'@]")
 _ENDS_A_DOMAIN = re.compile(r"[^-.\[\](){} \n@]|\n\n")
 _NOT_A_DOT = re.compile(r"[^.]")
-_MAILBOX_TOKENS, _DOMAIN_TOKENS = 16, 10
+_MAILBOX_TOKENS, _DOMAIN_TOKENS = 12, 10
 
 
 def emails(window: TokenWindow, first: int) -> Iterator[TokenMatch]:

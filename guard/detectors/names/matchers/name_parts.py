@@ -118,8 +118,10 @@ def _pair(window: TokenWindow, head: Unit, tail: Unit) -> Iterator[TokenMatch]:
     else:
         information = head.term.information + tail.term.information - rules.lower_case_cost
     is_close = head.term.close or tail.term.close
-    if information < window.exact_bar or not (
-        is_close or (_stands_out(tokens[head.first]) and _stands_out(tokens[tail.first]))
+    if (
+        (head.term.is_initial and tail.term.is_initial)
+        or information < window.exact_bar
+        or not (is_close or (_stands_out(tokens[head.first]) and _stands_out(tokens[tail.first])))
     ):
         return
     between = tokens[head.last + 1 : tail.first]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
 
 from guard.detectors.names.index.layout import IndexEntry
-from guard.detectors.names.index.subject_entries import MIN_PHONE_DIGITS, punctuation
+from guard.detectors.names.index.subject_entries import MIN_PHONE_DIGITS, code_opening, punctuation
 from guard.detectors.names.index.writer import word_starts
 from guard.detectors.names.matchers.window import TokenMatch, TokenWindow
 from guard.detectors.names.text.tokens import END, Token
@@ -21,28 +21,28 @@ _REGROUPED_DIGITS = 8  # a shorter number in other groups is more likely two num
 
 
 def numbers(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
-    index, token = window.index, window.tokens[first]
-    if token.literal[0].isdigit() and _continues(window.at(first - 1), token):
+    index, token, before = window.index, window.tokens[first], window.at(first - 1)
+    if token.literal[0].isdigit() and _continues(before, token):
         return
-    value, last = token.literal, first
-    while window.lexicon.has_codes or (value.isdigit() and len(value) <= _LONGEST_PHONE):
-        if len(value) >= _SHORTEST_CODE:
-            codes = index.find(index.hash.of(f"#{value}")) if window.lexicon.has_codes else ()
-            found = [one for one in codes if _is_code(window, one, first, last)]
-            found += _phones(window, value, first, last) if len(value) >= MIN_PHONE_DIGITS and value.isdigit() else []
-            if found and _ends_here(window, first, last):
-                yield from (TokenMatch(entry.subject, first, last) for entry in found)
-        if (token := window.at(last + 1, _ENDS_A_VALUE)) is END or len(value) > (
-            _LONGEST_PHONE * 2 if token.gap == " " else _LONGEST_CODE
-        ):
+    value, last, may_be_code = token.literal, first, window.lexicon.has_codes
+    # A number that is spelt out digit by digit is read from its start.
+    may_be_phone = window.lexicon.has_phones and not (
+        len(value) == 1 == len(before.literal) and token.gap == " " and before.literal.isdigit()
+    )
+    while True:
+        may_be_code = may_be_code and len(value) <= _LONGEST_CODE
+        may_be_phone = may_be_phone and value.isdigit() and len(value) <= _LONGEST_PHONE
+        found = _phones(window, value, first, last) if may_be_phone and len(value) >= MIN_PHONE_DIGITS else []
+        if may_be_code and len(value) >= _SHORTEST_CODE:
+            found += [one for one in index.find(index.hash.of(f"#{value}")) if _is_code(window, one, first, last)]
+            may_be_code = index.has_prefix(code_opening(value))
+        if found and _ends_here(window, first, last):
+            yield from (TokenMatch(entry.subject, first, last) for entry in found)
+        if not (may_be_code or may_be_phone) or (token := window.at(last + 1, _ENDS_A_VALUE)) is END:
             return
         value, last = value + token.literal, last + 1
-        if (
-            token.literal.isalpha()
-            and token.gap == " "
-            and not token.raw.isupper()
-            and not index.has_prefix(f"#{value}")
-        ):
+        is_word = token.literal.isalpha() and token.gap == " " and not token.raw.isupper()
+        if is_word and not (may_be_code and index.has_prefix(f"#{value}")):
             return
 
 
@@ -93,8 +93,6 @@ def _is_amount_or_time(written: str) -> bool:
 
 
 def _phones(window: TokenWindow, digits: str, first: int, last: int) -> list[IndexEntry]:
-    if len(digits) > _LONGEST_PHONE or not window.lexicon.has_phones:
-        return []
     index, token, before = window.index, window.tokens[first], window.at(first - 1)
     is_international = token.gap.rstrip("( ").endswith("+") or digits.startswith("00")
     digits = digits.removeprefix("011") if len(digits) > 12 and not is_international else digits
