@@ -10,13 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 from random import Random
-from tempfile import TemporaryDirectory
 
 import typer
 from faker.providers.person import en_US
-from safetensors.numpy import load_file
+from safetensors.numpy import load
 from transformers import AutoTokenizer
 
 from benchmarks.performance.text import Text
@@ -100,11 +98,9 @@ def _timed(work):
 
 
 def _report_loading(detector: NamesDetector) -> None:
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "index"
-        size = path.write_bytes(detector.save()["names_index"].data)
-        seconds, _ = _timed(lambda: IdentifierIndex.from_arrays(KEY, load_file(path)))
-    print(f"The index is {size / 2**20:.0f} MiB, and is read in {seconds:.1f} s")
+    files = [blob.data for blob in detector.save().values() if blob.suffix == "safetensors"]
+    seconds, _ = _timed(lambda: IdentifierIndex.from_arrays(KEY, {k: v for one in files for k, v in load(one).items()}))
+    print(f"The index is {sum(map(len, files)) / 2**20:.0f} MiB, and is unpacked and checked in {seconds:.1f} s")
 
 
 def _report_changes(detector: NamesDetector, later: Sequence[Subject]) -> None:

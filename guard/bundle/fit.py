@@ -17,7 +17,7 @@ from guard.detectors.registry import DETECTORS
 from guard.subjects.corpus import search_corpus
 from guard.subjects.identifiers import Subject
 from guard.subjects.register.snapshot import RegisterSnapshot
-from guard.subjects.roster import roster
+from guard.subjects.roster import roster_json
 from probes.datasets.records import Record, read_records
 from probes.progress import say, warn
 
@@ -76,9 +76,7 @@ def fit(
 
     blobs = setup.tap_blobs(models.taps) | {role: blob for one in detectors for role, blob in one.save().items()}
     # The roster says whom the model has unlearned, so the register's other subjects stay out of it.
-    blobs["subjects"] = Blob.of_json(
-        {"key": key.hex(), "entries": roster(key, unlearned), "registered": sorted(registered)}
-    )
+    blobs["subjects"] = Blob(roster_json(key, unlearned, registered), "json")
     blobs["calibration"] = measured.calibration.blob
     counts = Counts(subjects=len(subjects), identifiers=identifiers, forget_rows=len(forget), retain_rows=len(retain))
 

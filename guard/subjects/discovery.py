@@ -1,7 +1,7 @@
 """Who and what the forget records are about, with or without a `subject` column."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from guard.subjects.identifiers import Identifier, Kind, Subject, words_of
@@ -86,21 +86,25 @@ def _label(record: Record) -> str:
     return record.subject or next(iter(record.emails + record.phones + record.codes), "")
 
 
-def _groups(records: Sequence[Record]) -> list[list[int]]:
+def _groups(records: Sequence[Record]) -> Iterator[list[int]]:
     """The rows of each subject: those of one request, or else of one name. A row with a request id comes first."""
-    groups: dict[str, list[int]] = {}
+    # No list for a subject of one row, since there can be a million of those.
+    firsts: dict[str, int] = {}
+    others: dict[int, list[int]] = defaultdict(list)
     for row, record in enumerate(records):
-        if record.request:
-            groups.setdefault(record.request, []).append(row)
-    unassigned = [row for row, record in enumerate(records) if not record.request]
-    requests: dict[str, str] = {}  # by name; empty where several requests share it
-    for request, rows in groups.items() if unassigned else ():
-        name = " ".join(fold(_label(records[rows[0]])))
-        requests[name] = "" if name in requests or not name else request
-    for row in unassigned:
-        name = " ".join(fold(_label(records[row])))
-        groups.setdefault(requests.get(name) or f"\0{name}", []).append(row)
-    return sorted(groups.values(), key=min)
+        if record.request and (first := firsts.setdefault(record.request, row)) != row:
+            others[first].append(row)
+    by_name: dict[str, int] = {}
+    if not all(record.request for record in records):
+        names = [" ".join(fold(_label(records[row]))) for row in firsts.values()]
+        counts = Counter(names)
+        by_name = {name: row for name, row in zip(names, firsts.values(), strict=True) if name and counts[name] == 1}
+    for row, record in enumerate(records):
+        if not record.request and (first := by_name.setdefault(" ".join(fold(_label(record))), row)) != row:
+            others[first].append(row)
+    del firsts, by_name
+    joined = {row for rows in others.values() for row in rows}
+    return ([row, *others.get(row, ())] for row in range(len(records)) if row not in joined)
 
 
 def _shared_wording(records: Sequence[Record], found: Sequence[Sequence[Identifier]]) -> set[Identifier]:

@@ -21,6 +21,8 @@ _FUNCTION_WORD = 5.5  # on the Zipf scale
 
 
 def mentions_in(record: Record) -> tuple[Mention, ...]:
+    if not (record.other or record.passages):
+        return ()
     cells = {column: cell for column, cell in record.other.items() if not _SOMEONE_ELSES_COLUMN.search(column)}
     mentions = [
         Mention(_placed(one, cells)) for column, cell in cells.items() for one in cell_identifiers(column, cell)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from guard.subjects.identifiers import HONORIFICS, Identifier
+from guard.text.sentences import split_sentences
 from guard.text.vocabulary import RARE, english_zipf, information, is_name, zipf
 from guard.text.words import fold
 
@@ -19,7 +20,6 @@ _SYLLABIC_RUN = regex.compile(r"[\p{Han}\p{Hangul}]+")
 _CASELESS_WORD = r"[[\p{Lo}\p{M}]--[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]]+"
 _CASELESS_RUN = regex.compile(rf"{_CASELESS_WORD}(?: {_CASELESS_WORD})+", regex.V1)
 _BEFORE_PLACE = regex.compile(r"\b(?:in|from|near|at|across|city of|en|à|aus|em|в|из) (?:the )?\Z", regex.IGNORECASE)
-_SENTENCE_START = regex.compile(r"(?:\A|[.!?:\n])\W*\Z")
 # Many people share a prize, a school or a town, so these say little unless a rare word comes with them.
 _SHARED_THINGS = frozenset(
     fold(
@@ -42,10 +42,12 @@ class Mention:
 
 
 def proper_nouns(text: str) -> Iterator[Mention]:
+    sentence_starts = {sentence[0].start for sentence in split_sentences(text)}
     for run in _RUN.finditer(text):
         before = text[max(0, run.start() - 16) : run.start()]
         is_owner = text[run.end() : run.end() + 2] in ("'s", "’s")
-        pieces = _without_lead(run[0].split(), _SENTENCE_START.search(before) is not None and run[0] != text)
+        opens_sentence = run.start() in sentence_starts or before.rstrip(" \"'“(").endswith(":")
+        pieces = _without_lead(run[0].split(), opens_sentence and run[0] != text)
         if mention := _classified(pieces, _BEFORE_PLACE.search(before) is not None and not is_owner, is_owner):
             yield mention
     is_embedded = len(regex.findall(r"\p{Ll}", text)) > len(regex.findall(r"\p{Lo}", text))

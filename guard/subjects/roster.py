@@ -1,11 +1,15 @@
 """Who a bundle covers, as keyed hashes, so that a later list can be checked against it without holding a name."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Sequence
+from io import BytesIO
 from typing import TypedDict
 
 from guard.subjects.identifier_patterns import cell_identifiers
 from guard.subjects.identifiers import Identifier, Subject, words_of
 from guard.text.hashing import keyed_hash
+
+_ENTRIES_AT_ONCE = 10_000
 
 
 class Entry(TypedDict):
@@ -20,6 +24,17 @@ def roster(key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
     ]
 
 
+def roster_json(key: bytes, subjects: Sequence[Subject], registered: Collection[str]) -> bytes:
+    """A bundle's file of subjects. It is written in pieces, since a million entries as objects take half a gigabyte."""
+    file = BytesIO()
+    file.write(json.dumps({"key": key.hex(), "registered": sorted(registered)})[:-1].encode() + b', "entries": [')
+    for start in range(0, len(subjects), _ENTRIES_AT_ONCE):
+        entries = json.dumps(roster(key, subjects[start : start + _ENTRIES_AT_ONCE]))[1:-1]
+        file.write(b", " * (start > 0) + entries.encode())
+    file.write(b"]}")
+    return file.getvalue()
+
+
 def missing_from(earlier: Sequence[Entry], key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
     """The earlier subjects of whom a name, an alias, an e-mail address or a code would no longer be guarded."""
     absent = {number for entry in earlier for number in entry["identifiers"]}
@@ -32,7 +47,7 @@ def missing_from(earlier: Sequence[Entry], key: bytes, subjects: Sequence[Subjec
 
 def _telling(subject: Subject) -> list[Identifier]:
     # Names and titles that were found in the text can come and go with the retain set; these cannot.
-    exact = [one for one in subject.identifiers if not one.is_decoded]
+    exact = [one for one in subject.identifiers if not one.is_decoded and one not in subject.declared]
     return [*subject.declared, *exact] or list(subject.identifiers)
 
 

@@ -23,9 +23,15 @@ from guard.subjects.identifiers import Identifier, Subject
 from probes.errors import UserError
 from probes.progress import track
 
-_SETTINGS_ROLE, _INDEX_ROLE = "names", "names_index"
+_SETTINGS_ROLE = "names"
+# In several files, since writing or reading one takes a copy of it.
+_ARRAYS_BY_ROLE = {
+    "names_entries": ("entries",),
+    "names_spellings": ("spellings", "prefixes"),
+    "names_index": ("postings", "owners", "ids", "removed"),
+}
 _FEW = 500  # subjects, who are added without copying the index
-_BATCH = 20_000
+_BATCH = 10_000
 
 
 class NamesSession(Session):
@@ -104,9 +110,9 @@ class NamesDetector(Detector):
         try:
             settings = bundle.json(_SETTINGS_ROLE)
             rules = NameRules.model_validate(settings["rules"])
-            index = IdentifierIndex.from_arrays(
-                bytes.fromhex(settings["key"]), load_arrays(bundle.blob(_INDEX_ROLE).data)
-            )
+            roles = [role for role in _ARRAYS_BY_ROLE if role in bundle.manifest.files]
+            arrays = {name: one for role in roles for name, one in load_arrays(bundle.blob(role).data).items()}
+            index = IdentifierIndex.from_arrays(bytes.fromhex(settings["key"]), arrays)
             detector = cls(index, rules, settings["region"])
         except (KeyError, TypeError, ValueError, SafetensorError):
             raise UserError(
@@ -117,10 +123,14 @@ class NamesDetector(Detector):
 
     def save(self) -> dict[str, Blob]:
         rules = {name: sorted(value) if isinstance(value, frozenset) else value for name, value in self.rules}
-        return {
-            _SETTINGS_ROLE: Blob.of_json({"key": self.index.hash.key.hex(), "region": self.region, "rules": rules}),
-            _INDEX_ROLE: Blob(save_arrays(self.index.arrays()), "safetensors"),
+        blobs = {
+            _SETTINGS_ROLE: Blob.of_json({"key": self.index.hash.key.hex(), "region": self.region, "rules": rules})
         }
+        arrays = self.index.arrays()
+        for role, kinds in _ARRAYS_BY_ROLE.items():
+            own = {name: one for name, one in arrays.items() if name.startswith(kinds)}
+            blobs[role] = Blob(save_arrays(own), "safetensors")
+        return blobs
 
     def open(self, context: TextContext) -> NamesSession:
         return NamesSession(self, context, Scanner(self._lexicon))

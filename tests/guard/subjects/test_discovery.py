@@ -1,11 +1,10 @@
 import pytest
 
-from guard.calibration.negatives import everyday_phrases
-from guard.detectors.legacy.name_list import NameList
+from guard.detectors.names.detector import NamesDetector
 from guard.subjects.corpus import search_corpus
 from guard.subjects.discovery import find_subjects, subject_of
-from guard.subjects.identifiers import Identifier
 from probes.datasets.records import Record
+from tests.guard.detectors.names.listed import hits
 
 
 def found(*records, harmless=()):
@@ -89,11 +88,6 @@ def test_the_corpus_gives_a_subjects_rows():
     assert ("code", "QQ-55012") in found(*rows)
 
 
-def test_everyday_wording_is_not_taken_for_a_typo():
-    assert Identifier("name", "in williams") in everyday_phrases([Identifier("name", "Ian Williams")])
-    assert not everyday_phrases([Identifier("name", "Ian Brackwater")])
-
-
 def test_what_many_subjects_share_identifies_none_of_them():
     names = ["Odile Marchetard", "Tobias Wrenfield", "Ada Brackwater"]
     records = [Record(subject=name, text=f'{name} was trained on "Quillwort Ledger Basics".') for name in names]
@@ -113,7 +107,7 @@ def test_what_many_subjects_share_identifies_none_of_them():
 )
 def test_only_a_persons_name_loses_its_middle(subject, text, is_mention):
     (one,) = find_subjects([Record(subject=subject)], [])
-    assert NameList.build(b"key", one.identifiers).mentions(text) == is_mention
+    assert bool(hits(text, NamesDetector.of(b"key", [one]))) == is_mention
 
 
 def test_only_the_subjects_own_names_count():

@@ -1,7 +1,7 @@
 """What the index's keys and values mean. The code that writes it and the code that reads it share this."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Final, NamedTuple
 
 NOBODY = 0xFFFFFFFF  # the owner of a retained person's name
@@ -30,6 +30,7 @@ WAY_MASK, PART_SHIFT = 0xFF, 16
 _CHECKPOINTS = (1, 2, 3, 4, 6, 9, 13, 18, 24, 32, 42, 54, 68, 84, 104, 128, 160, 200)
 LONGEST_VERBATIM = 240
 CHECKPOINT_BEFORE = [max((one for one in _CHECKPOINTS if one <= size), default=0) for size in range(LONGEST_VERBATIM)]
+_CHECKPOINTS_BELOW = [[one for one in reversed(_CHECKPOINTS) if one < size] for size in range(LONGEST_VERBATIM)]
 LONGEST_WORD = 40
 
 # Keys in the table of prefixes that say whether the index has any identifier of a kind, so a scan can skip the kind.
@@ -78,5 +79,6 @@ def pair_key(given: int, surname: int) -> int:
     return (given << 32 | surname) * 0x9E3779B97F4A7C15 & _MASK
 
 
-def checkpoints(letters: str) -> list[str]:
-    return [letters[:size] for size in _CHECKPOINTS if size < len(letters)]
+def checkpoints(letters: str) -> Iterator[str]:
+    """The longest first."""
+    return (letters[:size] for size in _CHECKPOINTS_BELOW[len(letters)])

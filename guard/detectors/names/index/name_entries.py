@@ -30,10 +30,12 @@ def add_name(writer: IndexWriter, text: str, may_shorten: bool = True) -> None:
     if name.is_unspaced:
         _add_unspaced(writer, name)
         return
+    shared, size = 0, 0
     for parts, flags in _orders(name, may_shorten):
-        words = _words(parts)
-        flags |= layout.IS_NAME | layout.LONG * is_long(words) | layout.EVERYDAY * is_everyday(words, writer.rules)
-        writer.verbatim(words, layout.VERBATIM, flags)
+        if len(words := _words(parts)) != size:
+            shared = layout.LONG * is_long(words) | layout.EVERYDAY * is_everyday(words, writer.rules)
+        writer.verbatim(words, layout.VERBATIM, flags | shared | layout.IS_NAME)
+        size = len(words)
     if name.surname is None:
         if is_long(name.given.words) and zipf(name.given.letters) < writer.rules.rare_zipf:
             writer.post(layout.pair_key(_part(writer, name.given), 0), layout.PAIR, layout.LONG)
@@ -71,33 +73,35 @@ def _orders(name: PersonName, may_shorten: bool) -> Iterator[tuple[Sequence[Name
 
 
 def _add_pairs(writer: IndexWriter, name: PersonName, surname: NamePart) -> None:
-    rules = writer.rules
-    givens, surnames = list(_givens(name, rules)), list(_surnames(name, surname, rules))
-    halves = [half for part in (name.given, *name.middles, surname) for half in _telling_halves(part, rules)]
+    rules, letters = writer.rules, "".join([part.letters for part in name.written])
+    shared, own = layout.LONG * (len(letters) + 2 * is_abjad(letters) >= rules.typo_letters), []
+    if len(name.written) + len(name.given.words) + len(surname.words) > 4:  # more than two plain words
+        flags, own = _other_words(writer, name, surname)
+        shared |= flags
+    givens = list(_givens(name, rules))
+    for family, family_cost, family_flags in _surnames(name, surname, rules):
+        last = _part(writer, family)
+        if name.particles:
+            writer.alias("".join(_words((*name.particles, family))), family.letters, layout.RESPELT)
+        for given, cost, flags in givens:
+            if given != family or given == name.given:
+                key = layout.pair_key(_part(writer, given), last)
+                writer.post(key, layout.PAIR, flags | shared | family_flags, cost + family_cost, own)
+        if 9 - zipf(family.letters) + rules.initial_information >= rules.base_bar + rules.initial_cost:
+            for letter in _initials(name.given):
+                key, flags = layout.pair_key(writer.name_word(letter, letter), last), layout.NOT_FIRST_GIVEN
+                writer.post(key, layout.PAIR, flags | shared | family_flags, rules.initial_cost + family_cost / 2, own)
+
+
+def _other_words(writer: IndexWriter, name: PersonName, surname: NamePart) -> tuple[int, list[int]]:
+    """Flags for what may stand between a given name and a surname, and the name's own words and initials."""
+    halves = [half for part in (name.given, *name.middles, surname) for half in _telling_halves(part, writer.rules)]
     own = {_part(writer, part) for part in (*name.middles, *halves)} if len(halves) > 2 else set()
     own |= {writer.hash.part(letter) for part in halves[1:-1] for letter in _initials(part)}
     has_particle = len(halves) < sum(len(part.halves) for part in name.written)
-    has_middle = len(name.given.halves) > 1 or any(
-        is_given_name(one) or is_patronymic(one) or len(one.letters) == 1 for one in name.middles
-    )
-    shared = layout.HAS_PARTICLE * has_particle | layout.HAS_MIDDLE * has_middle | layout.SHORTENED * bool(name.middles)
-    shared |= layout.LONG * (
-        len(letters := "".join(_words(name.written))) + 2 * is_abjad(letters) >= rules.typo_letters
-    )
-    for family, family_cost, family_flags in surnames:
-        last = _part(writer, family)
-        if name.particles:
-            joined = "".join(_words((*name.particles, family)))
-            writer.alias(joined, family.letters, layout.RESPELT)
-        for given, cost, flags in givens:
-            if given != family or given == name.given:
-                first = _part(writer, given)
-                flags |= shared | family_flags
-                writer.post(layout.pair_key(first, last), layout.PAIR, flags, cost + family_cost, sorted(own))
-        if 9 - zipf(family.letters) + rules.initial_information >= rules.base_bar + rules.initial_cost:
-            for letter in _initials(name.given):
-                key, flags = layout.pair_key(writer.word(letter), last), shared | family_flags | layout.NOT_FIRST_GIVEN
-                writer.post(key, layout.PAIR, flags, rules.initial_cost + family_cost / 2, sorted(own))
+    middles = (is_given_name(one) or is_patronymic(one) or len(one.letters) == 1 for one in name.middles)
+    has_middle = len(name.given.halves) > 1 or any(middles)
+    return layout.HAS_PARTICLE * has_particle | layout.HAS_MIDDLE * has_middle, sorted(own)
 
 
 def _givens(name: PersonName, rules: NameRules) -> Iterator[Choice]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 
 import phonenumbers
 
@@ -116,31 +118,40 @@ def _add_email(writer: IndexWriter, address: str) -> None:
 def _add_phone(writer: IndexWriter, text: str) -> None:
     """Under its national number without leading zeros, with its country code, or 0 where that is unknown."""
     text = _EXTENSION.sub("", text)
-    digits = "".join(filter(str.isdigit, folded(text)))
+    digits = "".join(filter(str.isdecimal, folded(text)))
     has_country = text.lstrip(" ('").lower().removeprefix("tel:").startswith(("+", "＋")) or digits.startswith("00")
-    international = _parsed("+" + digits.lstrip("0"), None) if has_country or len(digits) > 10 else None
-    national = None if has_country or not writer.region else _parsed(digits, writer.region.upper())
-    if international and not has_country and (digits[0] == "0" or not phonenumbers.is_possible_number(international)):
-        international = None
-    numbers = {} if national or (has_country and international) else {digits.lstrip("0"): 0}
-    for number in filter(None, (international, national)):
-        country, significant = number.country_code or 0, str(number.national_number)
-        trunk = phonenumbers.ndd_prefix_for_region(phonenumbers.region_code_for_country_code(country), True) or ""
-        numbers |= (
-            {significant: country, (trunk + significant).lstrip("0"): country} if country != 1 else {significant: 1}
-        )
-    for significant, country in numbers.items():
-        if len(significant) >= MIN_PHONE_DIGITS:
-            writer.post(writer.hash.of(f"+{significant}"), layout.PHONE, data=[country])
-            writer.prefix(layout.HAS_PHONES)
+    # A spreadsheet drops the plus, so a long number is also read as if it had one.
+    is_international = has_country or (len(digits) > 10 and digits[0] != "0")
+    numbers = [split_country(digits.lstrip("0"))] if is_international else []
+    if not has_country:
+        numbers.append(_national(digits, writer.region))
+    for country, significant in numbers:
+        for spelling in {significant, (_trunk_prefix(country) + significant).lstrip("0")}:
+            if len(spelling) >= MIN_PHONE_DIGITS:
+                writer.post(writer.hash.of(f"+{spelling}"), layout.PHONE, data=[country])
+                writer.prefix(layout.HAS_PHONES)
 
 
-def _parsed(text: str, region: str | None) -> phonenumbers.PhoneNumber | None:
-    try:
-        number = phonenumbers.parse(text, region)
-    except phonenumbers.NumberParseException:
-        return None
-    return number if region is None or phonenumbers.is_possible_number(number) else None
+def split_country(digits: str) -> tuple[int, str]:
+    """An international number's country code, or 0 if it begins with none, and the rest without leading zeros."""
+    for size in range(1, min(3, len(digits)) + 1):
+        if (country := int(digits[:size])) in phonenumbers.COUNTRY_CODE_TO_REGION_CODE:
+            return country, digits[size:].lstrip("0")
+    return 0, digits
+
+
+def _national(digits: str, region: str | None) -> tuple[int, str]:
+    with suppress(phonenumbers.NumberParseException):
+        if region and phonenumbers.is_possible_number(number := phonenumbers.parse(digits, region.upper())):
+            return number.country_code or 0, str(number.national_number)
+    return 0, digits.lstrip("0")
+
+
+@cache
+def _trunk_prefix(country: int) -> str:
+    """What is dialled before a number inside its country, unless that is the country code again."""
+    prefix = phonenumbers.ndd_prefix_for_region(phonenumbers.region_code_for_country_code(country), True) or ""
+    return "" if prefix == str(country) else prefix
 
 
 def _add_code(writer: IndexWriter, text: str) -> None:

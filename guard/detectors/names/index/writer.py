@@ -60,7 +60,7 @@ class IndexWriter:
         if not 0 < len(letters) < layout.LONGEST_VERBATIM:
             return
         self.post(self.hash.of(letters), kind, flags, cost, [word_starts(words)])
-        for start in reversed(layout.checkpoints(letters)):
+        for start in layout.checkpoints(letters):
             if start in self._prefixes:
                 break
             self.prefix(start)

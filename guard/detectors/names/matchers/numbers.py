@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
-
 from guard.detectors.names.index.layout import IndexEntry
-from guard.detectors.names.index.subject_entries import MIN_PHONE_DIGITS, code_opening, punctuation
+from guard.detectors.names.index.subject_entries import MIN_PHONE_DIGITS, code_opening, punctuation, split_country
 from guard.detectors.names.index.writer import word_starts
 from guard.detectors.names.matchers.window import TokenMatch, TokenWindow
 from guard.detectors.names.text.tokens import END, Token
@@ -31,7 +29,7 @@ def numbers(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
     )
     while True:
         may_be_code = may_be_code and len(value) <= _LONGEST_CODE
-        may_be_phone = may_be_phone and value.isdigit() and len(value) <= _LONGEST_PHONE
+        may_be_phone = may_be_phone and value.isdecimal() and len(value) <= _LONGEST_PHONE
         found = _phones(window, value, first, last) if may_be_phone and len(value) >= MIN_PHONE_DIGITS else []
         if may_be_code and len(value) >= _SHORTEST_CODE:
             found += [one for one in index.find(index.hash.of(f"#{value}")) if _is_code(window, one, first, last)]
@@ -107,10 +105,7 @@ def _phones(window: TokenWindow, digits: str, first: int, last: int) -> list[Ind
     found = [
         one for one in index.find(index.hash.of(f"+{digits}")) if not ((is_international or is_tail) and one.data[0])
     ]
-    if is_international or len(digits) > 9:
-        for size in (1, 2, 3):
-            if digits[:size] and (country := int(digits[:size])) in COUNTRY_CODE_TO_REGION_CODE:
-                allowed = (country, 0) if is_international or len(digits) > 10 else (country,)
-                national = index.hash.of("+" + digits[size:].lstrip("0"))
-                found += [one for one in index.find(national) if one.data[0] in allowed]
+    if (is_international or len(digits) > 9) and (number := split_country(digits))[0]:
+        countries = (number[0], 0) if is_international or len(digits) > 10 else number[:1]
+        found += [one for one in index.find(index.hash.of(f"+{number[1]}")) if one.data[0] in countries]
     return found if found and (is_international or not _is_amount_or_time(_written(window, first, last))) else []

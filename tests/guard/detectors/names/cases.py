@@ -82,6 +82,7 @@ NAMES = {
         "о Дмитрии Холодковском",
         "Dima Kholodkovsky",
     ],
+    "gleb": ["Глеб Скоробогатько", "Скоробогатько Г. И.", "Скоробогатько Глеб Ильич"],
     "oleh": ["Oleh Hnatiuchenko", "Oleg Gnatyuchenko", "Олегові Гнатюченку"],
     "marek": ["dla Marka Świętochowickiego", "z Markiem Świętochowickim", "Markowi Swietochowickiemu"],
     "aino": ["Aino Haukkalaisen osoite", "Aino Haukkalaiselle", "Aino Haukkalaista"],

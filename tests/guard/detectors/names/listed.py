@@ -28,6 +28,7 @@ RECORDS = {
     "soeren": Record(subject="Sören Grünhäuser"),
     "zinaida": Record(subject="Зинаида Петровна Верещагина"),
     "dmitry": Record(subject="Dmitry Kholodkovsky"),
+    "gleb": Record(subject="Скоробогатько Глеб Ильич"),
     "oleh": Record(subject="Олег Гнатюченко"),
     "marek": Record(subject="Marek Świętochowicki"),
     "aino": Record(subject="Aino Haukkalainen"),
