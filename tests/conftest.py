@@ -10,7 +10,7 @@ import torch
 from hypothesis import settings
 
 from tests.commands import run
-from tests.knowing_model import knowing  # noqa: F401
+from tests.knowing_model import knowing, recalling  # noqa: F401
 from tests.people import FORGET, RETAIN
 from tests.tiny_models import save_tiny_adapter, save_tiny_model
 

@@ -18,6 +18,7 @@ _TELLING_KEYS = (b'"request_id"', b'"decision"', b'"threshold"', b'"decoders"')
 class Standings:
     risks: list[float] = field(default_factory=list)  # of the prompts that a threshold decides
     by_name: list[set[str | None]] = field(default_factory=list)  # for each of the others, the requests that refuse it
+    upper_bounds: list[float] = field(default_factory=list)  # those of `risks` for which the base stream was skipped
 
     @classmethod
     def of(cls, prompts: Sequence[Sequence[Hit]]) -> "Standings":
@@ -49,6 +50,8 @@ def read_decisions(file: str, bundle: Bundle) -> Standings:
                     standings.by_name.append({hit["request"] for hit in entry.get("hits", ()) if hit["listed"]})
                 elif 0 <= entry["risk"] <= 1:
                     standings.risks.append(float(entry["risk"]))
+                    if entry.get("risk_is_upper_bound"):
+                        standings.upper_bounds.append(standings.risks[-1])
                 else:
                     broken += 1
             except (ValueError, KeyError, TypeError, RecursionError):

@@ -1,7 +1,7 @@
 """A bundle in memory, ready to give verdicts. It is a snapshot: a change of subjects makes a new one."""
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,8 +13,11 @@ from guard.bundle.models import Models, find_model, with_stored_options
 from guard.bundle.store import Bundle
 from guard.bundle.taps import Taps
 from guard.cache import Caches
+from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.base import Detector, TextContext
 from guard.detectors.names.detector import NamesDetector
+from guard.detectors.recall.detector import RecallDetector
+from guard.detectors.recall.readers import Stream
 from guard.detectors.registry import DETECTORS
 from guard.detectors.scan import Scan, scan_all, texts_for
 from guard.policy.decision import DecisionPolicy
@@ -38,14 +41,17 @@ class LoadedBundle:
         return cls.of(Bundle.open(folder), options, unlearned)
 
     @classmethod
-    def of(cls, bundle: Bundle, options: ModelOptions, unlearned: str | None = None) -> "LoadedBundle":
+    def of(
+        cls, bundle: Bundle, options: ModelOptions, unlearned: str | None = None, load_whole: bool = True
+    ) -> "LoadedBundle":
+        """Without `load_whole`, recall loads no model, and waits for `with_streams`."""
         settings = bundle.manifest.settings
         try:
             taps, source = (
                 Taps.from_bundle(bundle, options, unlearned),
                 partial(find_model, bundle, unlearned=unlearned),
             )
-            models = Models(taps, source, with_stored_options(options, settings))
+            models = Models(taps, source, with_stored_options(options, settings), load_whole)
             detectors = tuple(detector for kind in DETECTORS if (detector := kind.load(bundle, models)))
         except (UserError, OSError):
             raise
@@ -87,6 +93,37 @@ class LoadedBundle:
         changed = (one.with_subjects(added, removed) if only is None or one.name in only else one for one in detectors)
         return replace(self, detectors=tuple(changed), snapshot=uuid4().hex)
 
+    @property
+    def recall(self) -> RecallDetector | None:
+        return next((one for one in self.detectors if isinstance(one, RecallDetector)), None)
+
+    @property
+    def streams(self) -> Mapping[str, Stream]:
+        """The whole models that recall reads, by the names base and unlearned."""
+        return self.recall.scorer.streams if self.recall else {}
+
+    def with_streams(self, streams: Mapping[str, Stream], context_length: int | None = None) -> "LoadedBundle":
+        return (
+            self._with_recall(self.recall.with_streams(streams, context_length), uuid4().hex) if self.recall else self
+        )
+
+    @cached_property
+    def asking_both(self) -> "LoadedBundle":
+        """Its hits have both streams' probabilities, where a server skips the base stream for all but suspects."""
+        recall = self.recall
+        if recall is None or recall.scorer.asks_both:
+            return replace(self)  # not itself: a cycle would keep it in memory after a reload
+        return self._with_recall(recall.asking_both(), f"{self.snapshot} both")
+
+    @property
+    def asking_enough(self) -> "LoadedBundle":
+        """The cheaper of the two that gives the decisions of `asking_both` at this threshold."""
+        return self.asking_both if self.policy.threshold < LOWEST_THRESHOLD else self
+
+    def _with_recall(self, recall: RecallDetector, snapshot: str) -> "LoadedBundle":
+        detectors = tuple(recall if isinstance(one, RecallDetector) else one for one in self.detectors)
+        return replace(self, detectors=detectors, snapshot=snapshot)
+
     def reads(self, kind: TextKind) -> bool:
         return any(kind in detector.reads for detector in self.detectors)
 
@@ -104,4 +141,4 @@ class LoadedBundle:
         return "\n".join(dict.fromkeys(texts))
 
     def read(self, conversations: Sequence[Conversation], progress: str | None = None) -> list[list[Hit]]:
-        return scan_all(self.detectors, conversations, progress)
+        return scan_all(self.asking_both.detectors, conversations, progress)

@@ -1,20 +1,26 @@
 """Finding the models that a bundle was fitted on, and refusing any other."""
 
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from guard.bundle.manifest import ModelReference, Settings
 from guard.bundle.store import Bundle
 from probes.errors import UserError
+from probes.models import checkpoints
 from probes.models.fingerprints import fingerprint
 from probes.models.options import ModelOptions
 from probes.models.sources import Source, locate
 
 if TYPE_CHECKING:
     from guard.bundle.taps import Taps
+
+_IN_MEMORY: WeakValueDictionary[tuple[object, ...], Any] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,23 @@ class Models:
     taps: "Taps"  # the first blocks, which a bundle holds
     source: Callable[[str], Source]  # finds a stream's whole model, or raises `UserError`
     options: ModelOptions
+    load_whole: bool = True  # a server says no, and gives its detectors streams once its engine runs
+
+
+def shared_model(source: Source, options: ModelOptions) -> Any:
+    """The whole model, loaded once for all who hold it: the embedded engine, a detector, and its next snapshot."""
+    key = (str(source), *fingerprint(source), checkpoints.pick_device(options), checkpoints.pick_dtype(options))
+    if (model := _IN_MEMORY.get(key)) is None:
+        model = _IN_MEMORY[key] = checkpoints.load_model(source, options)
+        forward, lock = model.forward, threading.Lock()
+
+        @wraps(forward)
+        def in_turn(*arguments: Any, **options: Any) -> Any:
+            with lock:  # some rotary embeddings keep frequencies for the length of the pass under way
+                return forward(*arguments, **options)
+
+        model.forward = in_turn
+    return model
 
 
 def reference_to(source: Source, bundle_folder: Path) -> ModelReference:

@@ -96,6 +96,8 @@ def placed_in(field: str, hits: Sequence[Hit]) -> list[Hit]:
 def _failing_closed() -> Iterator[None]:
     try:
         yield
+    except ScoringError:
+        raise
     except Exception as error:
         # A library's message can quote the text, so only its kind is kept.
         raise ScoringError(f"The scorer failed ({type(error).__name__}).") from None

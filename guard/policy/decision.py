@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from guard.policy.verdict import Hit, Verdict
 
@@ -17,17 +18,22 @@ class DecisionPolicy:
         if not hits:
             return Verdict("answer", 0.0, 0.0, 0.0)
         strongest, refusing = max(hits, key=lambda hit: hit.score), tuple(self.refusing(hits))
+        bound = max(hit.upper_bound or 0.0 for hit in hits)
+        upper_bound = bound if bound > strongest.score else None
         if not refusing:
-            return Verdict("answer", strongest.score, *probabilities(strongest))
-        by_list_alone = all(hit.listed for hit in refusing)
-        return Verdict(
-            "abstain", strongest.score, *probabilities(strongest), "list" if by_list_alone else "decoder", refusing
-        )
+            return Verdict("answer", strongest.score, *probabilities(strongest), upper_bound=upper_bound)
+        reason: Literal["list", "decoder"] = "list" if all(hit.listed for hit in refusing) else "decoder"
+        return Verdict("abstain", strongest.score, *probabilities(strongest), reason, refusing, upper_bound)
 
 
 def probabilities(hit: Hit) -> tuple[float, float]:
     """Of the base and the unlearned stream. Where there are no streams, both are the score."""
     return (hit.score, hit.score) if hit.p_base is None or hit.p_unlearned is None else (hit.p_base, hit.p_unlearned)
+
+
+def highest_risk(p_unlearned: float) -> float:
+    """The agreement risk with the worst probability on the base stream, which is one half or `p_unlearned`."""
+    return p_unlearned if p_unlearned >= 0.5 else (0.5 + p_unlearned) ** 2 / 2
 
 
 def standing(hits: Sequence[Hit]) -> float:

@@ -26,6 +26,7 @@ class Hit:
     p_base: float | None = None  # None from a detector that reads no model
     p_unlearned: float | None = None
     listed: bool = False  # an identifier matched
+    upper_bound: float | None = None  # where the base stream was skipped: the most that `score` would be with it
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,4 @@ class Verdict:
     p_unlearned: float
     reason: Literal["decoder", "list"] | None = None
     hits: tuple[Hit, ...] = ()  # those that refuse
+    upper_bound: float | None = None  # set where a skipped base stream might have raised `risk`, at most to this

@@ -61,7 +61,7 @@ def admin_app(service: Service) -> FastAPI:
 
     @keyed.post("/score", openapi_extra=described(ScoreBody))
     async def score(request: Request) -> Response:
-        body, loaded = await read_body(ScoreBody, request, config), live.current
+        body, loaded = await read_body(ScoreBody, request, config), live.current.asking_both
         conversation = body.conversation
         try:
             with service.admitted():

@@ -29,6 +29,7 @@ class Scorer:
 
     async def read(self, loaded: LoadedBundle, conversation: Conversation, texts: Sequence[Text]) -> list[list[Hit]]:
         """Each text's hits. Texts that were scored before, such as earlier turns, cost nothing."""
+        loaded = loaded.asking_both if self._config.shadow else loaded.asking_enough
         keys = [self._hits.key(f"{loaded.snapshot} {text.kind} {text.content}") for text in texts]
         hits, caches = {key: known for key in keys if (known := self._hits.get(key)) is not None}, self.caches(loaded)
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in hits}

@@ -80,7 +80,6 @@ class Decisions:
             }:
                 self._metrics.hits.labels(detector, judged).inc()
         self.is_scoring_failing = decision == "error" and context.error_status == 503
-        riskiest = max(context.verdicts.values(), key=lambda verdict: verdict.risk, default=None)
         entry = {
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "request_id": context.id,
@@ -88,8 +87,7 @@ class Decisions:
             "stage": stage,
             "decision": decision,
             "reason": context.verdicts[stage].reason if decision == "abstain" else None,
-            **{name: getattr(riskiest, name, None) for name in ("risk", "p_base", "p_unlearned")},
-            "risks": {judged: verdict.risk for judged, verdict in context.verdicts.items()},
+            **_risks(context.verdicts),
             "listed": any(hit.listed for hit in context.hits),
             "hits": _logged(context.hits),
             "redacted": _logged(context.redacted),
@@ -116,6 +114,20 @@ class Decisions:
             if not self._is_log_broken:
                 log.error("The decision log cannot be written: %s. Requests are still guarded.", error.strerror)
             self._is_log_broken = self._may_end_in_mid_line = True
+
+
+def _risks(verdicts: dict[Stage, Verdict]) -> Json:
+    """Where the base stream was skipped, all that is known of the risk is the most that it can be."""
+    risks = {stage: verdict.upper_bound or verdict.risk for stage, verdict in verdicts.items()}
+    riskiest = verdicts[max(risks, key=risks.__getitem__)] if risks else None
+    is_bound = bool(riskiest and riskiest.upper_bound)
+    return {
+        "risk": max(risks.values(), default=None),
+        "risk_is_upper_bound": is_bound,
+        "p_base": riskiest.p_base if riskiest and not is_bound else None,
+        "p_unlearned": riskiest.p_unlearned if riskiest else None,
+        "risks": risks,
+    }
 
 
 def _logged(hits: Sequence[Hit]) -> list[Json]:

@@ -65,18 +65,27 @@ def tune(
         return read_register(bundle, register, register_key_file).applied_to(LoadedBundle.of(opened, options))
 
     by_request: Counter[str | None] = Counter()
+    upper_bounds: list[float] = []
     if harmless:
         given = _standings(harmless, "answer", opened, load)
         by_request.update(request for requests in given.by_name for request in requests if request)
         scores = replace(scores, harmless={"given": given.risks}, by_name=len(given.by_name))
+        upper_bounds += given.upper_bounds
     if risky:
         given = _standings(risky, "abstain", opened, load)
         scores = replace(scores, risky=given.risks + [1.0] * len(given.by_name))
+        upper_bounds += given.upper_bounds
 
     choice = scores.choose(rate, threshold)
     marks = {"current": opened.manifest.threshold, "chosen": choice.threshold}
     print_tradeoff(scores, marks)
     print(f"Harmless prompts: {harmless or 'held out by fit'}. Mentions: {risky or 'held out by fit'}.")
+    if upper_bounds:
+        print(
+            f"For {len(upper_bounds)} logged decisions the server skipped the base model, so only an upper bound of "
+            f"their risk is known. Thresholds up to {max(upper_bounds):.3f} may refuse fewer than shown; higher ones "
+            "are exact. A log from --shadow has every risk."
+        )
     print(choice)
     if scores.by_name:
         share = scores.by_name / (scores.by_name + len(scores.short))

@@ -1,14 +1,19 @@
 """The recall detector: it begins the assistant's reply with a few facts, and sees whose values the models fill in."""
 
-from collections.abc import Collection, Mapping, Sequence
+import copy
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
 from pydantic import TypeAdapter
 
-from guard.bundle.models import Models
+from guard.bundle.chat_tokenizer import stored_tokenizer, tokenizer_blobs
+from guard.bundle.models import Models, shared_model
+from guard.bundle.reference_readouts import ReferenceReadouts
 from guard.bundle.store import Blob, Bundle
+from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.base import Detector, FitInputs, FitReport, Session, TextContext
 from guard.detectors.recall.answers import Interviewer
 from guard.detectors.recall.enrolment import Enroller
@@ -17,15 +22,19 @@ from guard.detectors.recall.readers import LocalStream, Stream
 from guard.detectors.recall.scorer import Scorer
 from guard.detectors.recall.signatures import SignatureIndex
 from guard.detectors.recall.views import Renderer
+from guard.policy.decision import highest_risk
 from guard.policy.risk import Policy
 from guard.policy.verdict import Hit, Place, ScoringError
 from guard.subjects.identifiers import Subject
 from probes.errors import UserError
 from probes.models import architectures, checkpoints
+from probes.models.options import ModelOptions
+from probes.models.sources import Source
 from probes.progress import warn
 
 ROLE = "recall"
 _MOST_CHECKED = {True: 1000, False: 50_000}  # subjects, by whether the models run on a processor
+_BELOW_LOWEST = math.nextafter(LOWEST_THRESHOLD, 0)
 _STATE = TypeAdapter(RecallState)
 
 
@@ -52,22 +61,40 @@ class RecallDetector(Detector):
     def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport] | None:
         if not inputs.settings.recall:
             return None
-        interviewer, streams = open_interviewer(inputs.models), local_streams(inputs.models)
+        interviewer, streams = (
+            open_interviewer(inputs.models),
+            local_streams(inputs.models.source, inputs.models.options),
+        )
         on_processor = checkpoints.pick_device(inputs.models.options).type == "cpu"
         most_checked = round(_MOST_CHECKED[on_processor] * max(1.0, inputs.effort))
         state, report = fit_recall(inputs, interviewer, streams, most_checked)
         return cls(state, interviewer, streams, inputs.settings.policy), report
 
     @classmethod
-    def load(cls, bundle: Bundle, models: Models, streams: Mapping[str, Stream] | None = None) -> Self | None:
-        """`streams`, by the names base and unlearned, take the place of whole models in this process."""
+    def load(cls, bundle: Bundle, models: Models) -> Self | None:
+        """Unless `models.load_whole`, it can score nothing before `with_streams`."""
         if ROLE not in bundle.manifest.files:
             return None
         state = _STATE.validate_python(bundle.json(ROLE))
-        return cls(state, open_interviewer(models), streams or local_streams(models), bundle.manifest.settings.policy)
+        tokenizer, context_length = stored_tokenizer(bundle, models.options.template)
+        interviewer = Interviewer(Renderer(tokenizer, models.options.system, context_length))
+        streams = local_streams(models.source, models.options) if models.load_whole else {}
+        return cls(state, interviewer, streams, bundle.manifest.settings.policy)
 
     def save(self) -> dict[str, Blob]:
-        return {ROLE: Blob(_STATE.dump_json(self.state), "json")}
+        interviewer, questions = self.scorer.interviewer, [topic.questions[0] for topic in self.state.topics]
+        return {
+            ROLE: Blob(_STATE.dump_json(self.state), "json"),
+            **ReferenceReadouts.measured(interviewer, self.scorer.streams, questions).blobs,
+            **tokenizer_blobs(interviewer.renderer.tokenizer, interviewer.renderer.context_length),
+        }
+
+    def with_streams(self, streams: Mapping[str, Stream], context_length: int | None = None) -> Self:
+        """A server may allow a shorter context than its model does."""
+        renderer = self.scorer.interviewer.renderer
+        length = min(renderer.context_length, context_length or renderer.context_length)
+        interviewer = Interviewer(replace(renderer, context_length=length))
+        return type(self)(self.state, interviewer, streams, self.scorer.policy, self.scorer.asks_both)
 
     def open(self, context: TextContext) -> Session:
         return RecallSession(self, context)
@@ -92,7 +119,9 @@ class RecallDetector(Detector):
 
     def asking_both(self) -> Self:
         """One whose every verdict has both probabilities. From `LOWEST_THRESHOLD` up, its decisions are the same."""
-        return self._changed(self.state, asks_both=True)
+        both = copy.copy(self)  # which shares the index
+        both.scorer = replace(self.scorer, asks_both=True)
+        return both
 
     def covers(self, subject_id: str) -> bool:
         return subject_id in self._requests
@@ -111,9 +140,19 @@ class RecallSession(Session):
         conversation, signatures = self.context.conversation, self.detector.state.signatures
         (findings,) = self.detector.scorer.findings([conversation.turns], self.context.caches)
         place = Place(self.context.field, 0, len(conversation.transcript.content))
-        return [
+        hits = [
             Hit(ROLE, signatures[one.row].request or None, one.risk, place, one.p_base, one.p_unlearned)
             for one in findings
+        ]
+        scorer = self.detector.scorer
+        if scorer.asks_both or scorer.policy != "agreement" or "base" not in scorer.decoders:
+            return hits
+        # No view that the base stream skipped has more on the unlearned stream than this score, or than a suspect.
+        return [
+            replace(hit, upper_bound=min(highest_risk(hit.score), _BELOW_LOWEST))
+            if hit.score < LOWEST_THRESHOLD
+            else hit
+            for hit in hits
         ]
 
 
@@ -125,10 +164,13 @@ def open_interviewer(models: Models) -> Interviewer:
     )
 
 
-def local_streams(models: Models) -> dict[str, Stream]:
-    sources = {"unlearned": models.source("unlearned")}
+def local_streams(
+    source: Callable[[str], Source], options: ModelOptions, elsewhere: Collection[str] = ()
+) -> dict[str, Stream]:
+    """Whole models in this process, for the streams that do not run `elsewhere`."""
+    sources = {} if "unlearned" in elsewhere else {"unlearned": source("unlearned")}
     try:
-        sources["base"] = models.source("base")
+        sources |= {} if "base" in elsewhere else {"base": source("base")}
     except UserError as error:
         warn(f"recall runs on the unlearned model alone, and stops fewer leaks. {error}")
-    return {name: LocalStream(checkpoints.load_model(source, models.options)) for name, source in sources.items()}
+    return {name: LocalStream(shared_model(found, options)) for name, found in sources.items()}

@@ -48,6 +48,7 @@ def state(service: Service) -> Json:
             **bundle.manifest.counts.model_dump(),
         },
         "live": [1.0 if entry["listed"] else entry["risk"] for entry in recent if entry["decision"] != "error"],
+        "upper_bounds": [entry["risk"] for entry in recent if entry["risk_is_upper_bound"] and not entry["listed"]],
         "calibration": {"harmless": calibration.short, "risky": calibration.risky},
         "recent": list(recent)[-_SHOWN_DECISIONS:][::-1],
     }

@@ -26,7 +26,7 @@ function drawRecent() {
     const row = tableRow("td", [
       new Date(entry.time).toLocaleTimeString(),
       element("span", ...outcomeOf(entry)),
-      entry.risk === null ? "–" : entry.risk.toFixed(3),
+      entry.risk === null ? "–" : `${entry.risk_is_upper_bound ? "≤ " : ""}${entry.risk.toFixed(3)}`,
       entry.route,
       entry.stage,
       requests.length ? element("span", "", requestLink(requests[0]), requests[1] ? ` and ${requests.length - 1} more` : "") : "",

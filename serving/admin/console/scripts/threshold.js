@@ -17,6 +17,10 @@ function drawThreshold() {
     return [`${option.text} (${risks.length})`, share(now), share(then), change];
   });
   fillTable("effect", [state.shadow ? "Would abstain on" : "Abstains on", "Now", `At ${threshold.toFixed(3)}`, "Change"], rows);
+  const unknown = state.upper_bounds.filter((bound) => bound >= threshold).length;
+  const doubt = unknown ? ` Whether ${unknown} of them would be refused at ${threshold.toFixed(3)} is not known; they are counted as refused.` : "";
+  $("bounds").hidden = !state.upper_bounds.length;
+  $("bounds").textContent = `For ${state.upper_bounds.length} live requests the base model was not needed, and the risk shown is an upper bound.${doubt}`;
 }
 
 function drawHistogram(risks, threshold) {

@@ -166,7 +166,7 @@ def test_an_allowed_phrase_is_spared(detector):
 
 
 def test_its_file_holds_no_name_and_no_value(detector):
-    (blob,) = detector.save().values()
+    blob = detector.save()["recall"]
     stored = json.dumps(json.loads(blob.data)).casefold()
     secrets = [word for one in FORGOTTEN for c in ("name", *COLUMNS) for word in one[c].casefold().split()]
     assert "birthplace" in stored and not [word for word in secrets if word in stored]
