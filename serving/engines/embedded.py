@@ -15,6 +15,7 @@ from serving.engines import replies
 from serving.engines.base import DEFAULT_NAME, Events
 from serving.engines.generation import Generation, Step
 from serving.engines.plans import Plan, plan
+from serving.engines.reply_tags import TagParser
 from serving.engines.scheduler import Scheduler
 from serving.engines.weights import require_fitted_on
 from serving.errors import ApiError, Json, bad_request
@@ -50,7 +51,9 @@ class Embedded:
         async with aclosing(self._steps(work)) as generated:
             async for index, step in generated:
                 steps[index].append(step)
-        choices = [_choice(path, work, index, some, is_whole=True) for index, some in steps.items()]
+        choices = [
+            _choice(path, work, index, some, TagParser(work.tags), is_whole=True) for index, some in steps.items()
+        ]
         usage = replies.usage(sum(map(len, work.prompts)), sum(map(len, steps.values())))
         kind = "text_completion" if path == "/completions" else "chat.completion"
         return envelope(kind, self.name) | {"choices": choices, "usage": usage}
@@ -65,9 +68,12 @@ class Embedded:
     async def _chunks(self, path: str, work: Plan, body: Json) -> Events:
         head = envelope("text_completion" if path == "/completions" else "chat.completion.chunk", self.name)
         count, written = 0, Counter[int]()
+        parsers = defaultdict[int, TagParser](lambda: TagParser(work.tags))
         async with aclosing(self._steps(work)) as generated:
             async for index, step in generated:
-                yield head | {"choices": [_choice(path, work, index, [step], False, written.get(index))]}
+                yield head | {
+                    "choices": [_choice(path, work, index, [step], parsers[index], False, written.get(index))]
+                }
                 written[index] += len(step.token.text)
                 count += 1
         if wants_usage(body):
@@ -107,10 +113,14 @@ class Embedded:
                     yield index, step
 
 
-def _choice(path: str, work: Plan, index: int, steps: list[Step], is_whole: bool, written: int | None = None) -> Json:
+def _choice(
+    path: str, work: Plan, index: int, steps: list[Step], parser: TagParser, is_whole: bool, written: int | None = None
+) -> Json:
     """`written` is how much of the choice earlier chunks have carried, and None for its first."""
     if path == "/completions":
         echo = work.echoes[index // work.sampling.n] if work.echoes and written is None else ""
         return replies.completion_choice(index, steps, work.sampling.logprobs, echo, written or 0)
     opening: Json = {"role": "assistant", "refusal": None} if written is None else {}
-    return replies.chat_choice(index, steps, work.sampling.logprobs, "message" if is_whole else "delta", opening)
+    return replies.chat_choice(
+        index, steps, work.sampling.logprobs, "message" if is_whole else "delta", opening, parser
+    )

@@ -1,11 +1,13 @@
 """From a request on any route to what the embedded engine is to generate."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from typing import Any
 
 from probes.datasets.records import Message, content_text
 from probes.errors import UserError
 from probes.models import chat
+from serving.engines.reply_tags import ReplyTags, writes_json_calls
 from serving.engines.sampling import ChatSampling, Sampling, parse_options
 from serving.errors import Json, bad_request
 from serving.routes.completions import prompts
@@ -19,6 +21,7 @@ class Plan:
     prompts: list[list[int]]
     sampling: Sampling
     echoes: list[str] | None = None
+    tags: ReplyTags = field(default_factory=ReplyTags)
 
 
 def plan(path: str, body: Json, tokenizer: Any) -> Plan:
@@ -33,17 +36,24 @@ def _chat(fields: Json, tokenizer: Any) -> Plan:
         raise bad_request("`messages` must be a list of at least one message.", "messages")
     if (limit := fields.pop("max_completion_tokens", None)) is not None:
         fields["max_tokens"] = limit
-    # Calls are not parsed here, so the model is not shown the tools, and answers in text as it is free to.
-    if fields.get("tool_choice") in (None, "auto", "none"):
-        fields.pop("tools", None)
+    tools = fields.pop("tools", None)
+    if tools is not None and not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
+        raise bad_request("`tools` must be a list of objects.", "tools")
     options = parse_options(ChatSampling, fields)
     template: dict[str, Any] = {str(name): value for name, value in options.chat_template_kwargs.items()}
     template["continue_final_message"] = options.continue_final_message
     template["add_generation_prompt"] = options.add_generation_prompt and not options.continue_final_message
+    # A model whose calls cannot be parsed is not shown the tools, and answers in text, as `auto` allows.
+    if tools and fields.get("tool_choice") != "none" and writes_json_calls(str(tokenizer.chat_template)):
+        template["tools"] = json.loads(_encodable(json.dumps(tools, ensure_ascii=False)))
     try:
-        return Plan([chat.prompt_ids(tokenizer, [_plain(message) for message in messages], **template)], options)
+        ids = chat.prompt_ids(tokenizer, [_plain(message) for message in messages], **template)
     except UserError as error:
         raise bad_request(str(error), "messages") from None
+    thinks = template.get("enable_thinking") is True
+    openings = ("<think>",) * thinks + ("<tool_call>",) * ("tools" in template)
+    has_opened = thinks and tokenizer.decode(ids[-8:]).rstrip().endswith("<think>")
+    return Plan([ids], options, tags=ReplyTags(openings, has_opened))
 
 
 def _completions(fields: Json, tokenizer: Any) -> Plan:
@@ -66,7 +76,9 @@ def _responses(fields: Json, tokenizer: Any) -> Plan:
     items = items if isinstance(items, list) else [{"role": "user", "content": items}]
     messages = [{"role": "system", "content": instructions}] * bool(instructions) + list(map(_item_as_message, items))
     limit = fields.pop("max_output_tokens", None)
-    return _chat(fields | {"messages": messages, "max_completion_tokens": limit}, tokenizer)
+    # On this route the reply is one text, so no tools are offered and no tags are parsed.
+    work = _chat(fields | {"messages": messages, "max_completion_tokens": limit, "tools": None}, tokenizer)
+    return Plan(work.prompts, work.sampling)
 
 
 def _item_as_message(item: Any) -> Any:

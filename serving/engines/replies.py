@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from serving.engines.generation import Step, Token
+from serving.engines.reply_tags import TagParser
 from serving.errors import Json
 
 
@@ -11,14 +12,16 @@ def usage(prompt_tokens: int, completion_tokens: int) -> Json:
     return {"prompt_tokens": prompt_tokens, "completion_tokens": completion_tokens, "total_tokens": total}
 
 
-def chat_choice(index: int, steps: Sequence[Step], logprobs: bool, key: str, extras: Json) -> Json:
+def chat_choice(index: int, steps: Sequence[Step], logprobs: bool, key: str, extras: Json, parser: TagParser) -> Json:
     """`key` is `message` or `delta`."""
     entries = [_entry(step.token) | {"top_logprobs": list(map(_entry, step.token.alternatives))} for step in steps]
+    finish_reason = steps[-1].finish_reason
+    written = parser.feed("".join(step.text for step in steps), is_last=finish_reason is not None)
     return {
         "index": index,
-        key: extras | {"content": "".join(step.text for step in steps)},
+        key: extras | written,
         "logprobs": {"content": entries, "refusal": None} if logprobs else None,
-        "finish_reason": steps[-1].finish_reason,
+        "finish_reason": "tool_calls" if parser.calls and finish_reason == "stop" else finish_reason,
     } | ({"stop_reason": steps[-1].stop_string} if steps[-1].stop_string else {})  # as vLLM names it
 
 
