@@ -1,52 +1,98 @@
 """LiteLLM's generic guardrail API, for a gateway that asks for verdicts and does its own forwarding."""
 
+import json
+import re
 import time
 
 from starlette.requests import Request
 
+from guard.policy.redaction import REDACTED
 from guard.policy.verdict import ScoringError
 from guard.text.conversation import Conversation, Text, Turn
 from guard.text.extraction import Unscorable, conversation_of, field_texts
 from serving.errors import ApiError, Json
 from serving.http.bodies import read_json
+from serving.pipeline.history import History
+from serving.pipeline.prompt_limits import require_within_limits
+from serving.routes.base import all_strings
+from serving.routes.chat import Chat
 from serving.service import Service
 from serving.telemetry.decisions import RequestContext, Stage
 
 PATH = "/beta/litellm_basic_guardrail_api"
+LIVE_HEADER = "x-unlearn-guard-streams"  # set in LiteLLM's configuration, where no caller can change it
 _PASS = {"action": "NONE"}
+_REWRITES_MESSAGES_FROM = (1, 108)  # an older release may ignore a rewrite, and forward what was to be taken out
+_NO_TOOLS = "Tools are not supported with live streams: LiteLLM sends a tool call on before it is checked."
 
 
 async def answer(service: Service, request: Request) -> Json:
-    """LiteLLM can be set to let a request through when its guardrail fails, so whatever a caller can cause blocks."""
+    """LiteLLM can be set to let a request through when its guardrail fails, so what a caller can cause blocks."""
     try:
         with service.admitted():
             body = await read_json(request, service.config)
             if body.get("input_type") not in ("request", "response"):
                 raise Unscorable("`input_type` must be request or response.", "input_type")
-            reason = await _reason_to_block(service, body)
+            if request.headers.get(LIVE_HEADER) == "live" and body.get("tools"):
+                raise ApiError(400, _NO_TOOLS)
+            action = await _action(service, body)
     except ApiError as error:
         service.metrics.rejected.labels(str(error.status)).inc()
-        reason = error.message
-    return _PASS if reason is None or service.config.shadow else {"action": "BLOCKED", "blocked_reason": reason}
+        action = _blocked(error.message)
+    return _PASS if service.config.shadow else action
 
 
-async def _reason_to_block(service: Service, body: Json) -> str | None:
+async def _action(service: Service, body: Json) -> Json:
     stage: Stage = "prompt" if body["input_type"] == "request" else "reply"
     context = RequestContext("litellm", service.live.current)
     if stage == "reply" and not service.gate.checks_replies(context.loaded):
-        return None
+        return _PASS
     try:
-        verdict = context.judge(stage, await service.gate.read(context.loaded, _conversation(body)))
-        if stage == "prompt":
-            service.metrics.guard_seconds.observe(time.perf_counter() - context.started)
-        reason = service.config.refusal if verdict.decision == "abstain" else None
+        action = await (_prompt if stage == "prompt" else _reply)(service, body, context)
     except (Unscorable, ApiError) as error:
-        context.failed_at, reason = stage, str(error)
+        context.failed_at, action = stage, _blocked(str(error))
     except ScoringError:
         service.metrics.scorer_errors.inc()
-        context.failed_at, reason = stage, "The guard could not score this request."
+        context.failed_at, action = stage, _blocked("The guard could not score this request.")
     service.decisions.settle(context)
-    return reason
+    return action
+
+
+async def _prompt(service: Service, body: Json, context: RequestContext) -> Json:
+    gate, config, loaded, action = service.gate, service.config, context.loaded, _PASS
+    hits = await gate.read(loaded, _conversation(body))
+    if loaded.policy.refusing(hits) and _can_rewrite(body) and not config.shadow:
+        history = History(_as_chat(body), "messages", config.refusal, gate.refusals)
+        chat, conversation, left = await gate.without_refused_turns(Chat(), history, loaded)
+        if config.redact or config.redact_user:
+            _, left = await gate.redacted(Chat(), chat, context, conversation, left)
+        if loaded.policy.refusing(left):
+            history.remember_refusal()
+        elif chat["messages"] != body["structured_messages"]:
+            hits, action = left, _rewritten(body, chat)
+    is_refused = context.judge("prompt", hits).decision == "abstain"
+    service.metrics.guard_seconds.observe(time.perf_counter() - context.started)
+    return _blocked(config.refusal) if is_refused else action
+
+
+async def _reply(service: Service, body: Json, context: RequestContext) -> Json:
+    """A hit blocks and is not rewritten: a buffered stream is replayed as it came, whatever the guardrail wrote."""
+    gate, config, loaded = service.gate, service.config, context.loaded
+    await require_within_limits(_conversation(body), config)
+    so_far = await gate.growing_replies.read(
+        service.scorer, loaded, str(body.get("litellm_call_id")), body.get("texts") or []
+    )
+    hits = so_far.hits + await gate.read(loaded, _conversation(body | {"texts": None}))
+    # A live stream is asked about at every token, and counts again only when it is cut.
+    if so_far.is_first or loaded.policy.refusing(hits):
+        context.judge("reply", hits)
+    if loaded.policy.refusing(hits):
+        return _blocked(config.refusal)
+    return _PASS | ({"stream_holdback_chars": so_far.held} if any(so_far.held) else {})
+
+
+def _blocked(reason: str) -> Json:
+    return {"action": "BLOCKED", "blocked_reason": reason}
 
 
 def _conversation(body: Json) -> Conversation:
@@ -62,3 +108,23 @@ def _conversation(body: Json) -> Conversation:
         structured = Conversation(tuple(Turn("user", text) for text in texts if is_request))
     others = field_texts({name: body.get(name) for name in ("tools", "tool_calls")})
     return structured + Conversation(texts=(*(Text(text, f"texts[{at}]") for at, text in enumerate(texts)), *others))
+
+
+def _can_rewrite(body: Json) -> bool:
+    version = tuple(map(int, re.findall(r"[0-9]{1,6}", str(body.get("litellm_version")))[:2]))
+    return bool(body.get("structured_messages")) and version >= _REWRITES_MESSAGES_FROM
+
+
+def _as_chat(body: Json) -> Json:
+    """`texts` and `tool_calls` repeat the messages. What does not cannot be rewritten, and is scored as it is."""
+    messages = json.loads(json.dumps(body["structured_messages"]))
+    repeated = set(all_strings(messages))
+    rest = [text for text in all_strings([body.get("texts"), body.get("tool_calls")]) if text not in repeated]
+    return {"messages": messages, "tools": body.get("tools"), "texts": rest}
+
+
+def _rewritten(body: Json, chat: Json) -> Json:
+    """`texts` is for a route of LiteLLM's that cannot take messages back."""
+    kept = set(all_strings(chat))
+    texts = [text if text in kept else REDACTED for text in body.get("texts") or []]
+    return {"action": "GUARDRAIL_INTERVENED", "structured_messages": chat["messages"], "texts": texts}

@@ -17,12 +17,13 @@ from serving.config import Config
 from serving.engines.base import Engine, Events
 from serving.errors import ApiError, ContentFiltered, Json, reading_reply
 from serving.pipeline import relay
+from serving.pipeline.growing_replies import GrowingReplies
 from serving.pipeline.history import REMEMBERED_REFUSALS, History
 from serving.pipeline.prompt_limits import require_within_limits
 from serving.pipeline.reply_check import ReplyCheck
 from serving.pipeline.scorer import Scorer
 from serving.routes import fields
-from serving.routes.base import Route, usage_texts
+from serving.routes.base import Route, all_strings
 from serving.telemetry.decisions import RequestContext, Stage, log
 from serving.telemetry.metrics import Metrics
 
@@ -37,6 +38,7 @@ class Gate:
     engine: Engine
     metrics: Metrics
     refusals: Cache[bool] = field(default_factory=lambda: Cache(REMEMBERED_REFUSALS))
+    growing_replies: GrowingReplies = field(default_factory=GrowingReplies)
 
     async def handle(self, route: Route, body: Json, request: RequestContext) -> Json | Events:
         """The reply, or its events. A refused prompt never reaches the engine."""
@@ -49,9 +51,9 @@ class Gate:
 
         with self._scoring("prompt", request):
             fields.refuse_uncheckable(body, route.name, self.checks_replies(loaded))
-            body, conversation, hits = await self._without_refused_turns(route, history, loaded)
+            body, conversation, hits = await self.without_refused_turns(route, history, loaded)
             if (config.redact or config.redact_user) and not config.shadow:
-                conversation, hits = await self._redacted(route, body, request, conversation, hits)
+                conversation, hits = await self.redacted(route, body, request, conversation, hits)
             is_refused = request.judge("prompt", hits).decision == "abstain"
             self.metrics.guard_seconds.observe(time.perf_counter() - request.started)
             if is_refused and not config.shadow:
@@ -84,7 +86,7 @@ class Gate:
     def checks_replies(self, loaded: LoadedBundle) -> bool:
         return self.config.reply_check and loaded.reads("reply")
 
-    async def _without_refused_turns(
+    async def without_refused_turns(
         self, route: Route, history: History, loaded: LoadedBundle
     ) -> tuple[Json, Conversation, list[Hit]]:
         """The body to forward, and the hits on exactly that."""
@@ -95,7 +97,7 @@ class Gate:
                 break
         return body, conversation, hits
 
-    async def _redacted(
+    async def redacted(
         self, route: Route, body: Json, request: RequestContext, conversation: Conversation, hits: list[Hit]
     ) -> tuple[Conversation, list[Hit]]:
         """Changes `body`, and returns what is then left. Taking one record out can bring two others together."""
@@ -132,7 +134,7 @@ class Gate:
                 check.add(reply, route.reply_text(reply))
             check.finish()
             if await self._is_cut(check, request):
-                return self._refusal(route, body, None if usage_texts(reply.get("usage")) else reply.get("usage"))
+                return self._refusal(route, body, None if all_strings(reply.get("usage")) else reply.get("usage"))
         return reply
 
     async def _is_cut(self, check: ReplyCheck, request: RequestContext) -> bool:

@@ -102,11 +102,11 @@ def text_slots(container: Any, key: Any, role: str) -> Iterator[Slot]:
                 yield from text_slots(value, inner, role)
 
 
-def usage_texts(usage: Any) -> list[str]:
-    """There should be none, so no key is taken for the protocol's own."""
-    if isinstance(usage, dict | list):
-        return [text for inner in (usage.values() if isinstance(usage, dict) else usage) for text in usage_texts(inner)]
-    return [usage] if isinstance(usage, str) else []
+def all_strings(value: Any) -> list[str]:
+    """Under any key, the protocol's own included."""
+    if isinstance(value, dict | list):
+        return [text for inner in (value.values() if isinstance(value, dict) else value) for text in all_strings(inner)]
+    return [value] if isinstance(value, str) else []
 
 
 def joints(earlier: str, later: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from serving.errors import Json, malformed_reply
-from serving.routes.base import Channel, EventText, across_joints, strings, usage_texts
+from serving.routes.base import Channel, EventText, across_joints, all_strings, strings
 
 NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 _PROSE = ("content", "text", "reasoning", "reasoning_content", "refusal")
@@ -29,7 +29,7 @@ def choices_text(event: Json) -> EventText:
     if not isinstance(choices, list) or not all(isinstance(choice, dict) for choice in choices):
         raise malformed_reply()
     rest = {key: value for key, value in event.items() if key not in ("choices", "usage", *_ECHOES)}
-    text = EventText(wholes=[string for _, string in strings(rest)] + usage_texts(event.get("usage")))
+    text = EventText(wholes=[string for _, string in strings(rest)] + all_strings(event.get("usage")))
     for choice in choices:
         index = choice.get("index", 0)
         fields = {key: value for key, value in choice.items() if key not in ("logprobs", "token_ids", *_ECHOES)}

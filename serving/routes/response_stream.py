@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from serving.errors import Json, malformed_reply
-from serving.routes.base import Channel, EventText, across_joints, strings, usage_texts
+from serving.routes.base import Channel, EventText, across_joints, all_strings, strings
 from serving.routes.choices import spelt_by_tokens
 from serving.routes.response_events import ResponseBuilder, response_usage
 
@@ -29,7 +29,7 @@ def whole_texts(value: Any) -> list[str]:
 def generated_texts(response: Json) -> list[str]:
     prose = [text for path, text in strings(response.get("output")) if path[-1:] in (("text",), ("refusal",))]
     generated = whole_texts([response.get(key) for key in _GENERATED])
-    return generated + across_joints(prose) + usage_texts(response.get("usage"))
+    return generated + across_joints(prose) + all_strings(response.get("usage"))
 
 
 def _can_be_closed(event: Json) -> bool:

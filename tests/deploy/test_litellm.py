@@ -1,6 +1,8 @@
 """A real LiteLLM proxy, with the shipped configuration, between the OpenAI SDK and a mock model."""
 
+import json
 import os
+from contextlib import contextmanager
 
 import openai
 import pytest
@@ -27,8 +29,14 @@ both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "stre
 
 @pytest.fixture(scope="module")
 def gateway(deployed_guard, mock_model, tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("litellm"), free_port()
-    config = read_yaml(DEPLOY / "litellm/config.yaml")
+    folder = tmp_path_factory.mktemp("litellm")
+    with litellm("config.yaml", folder, mock_model.url, deployed_guard.admin_url, deployed_guard.key) as sdk:
+        yield sdk
+
+
+@contextmanager
+def litellm(shipped, folder, model_url, admin_url, admin_key):
+    config, port = read_yaml(DEPLOY / "litellm" / shipped), free_port()
     # Broken guardrails that run only for a request that names them, which saves starting more proxies.
     faults = {"wrong-key": {"api_key": "wrong"}, "down": {"api_base": f"http://127.0.0.1:{free_port()}"}}
     for name, fault in faults.items():
@@ -38,10 +46,10 @@ def gateway(deployed_guard, mock_model, tmp_path_factory):
     env = {
         "PATH": os.environ["PATH"],
         "HOME": str(folder),
-        "MODEL_URL": mock_model.url,
+        "MODEL_URL": model_url,
         "MODEL_KEY": "unused",
-        "GUARD_ADMIN_URL": deployed_guard.admin_url,
-        "GUARD_ADMIN_KEY": deployed_guard.key,
+        "GUARD_ADMIN_URL": admin_url,
+        "GUARD_ADMIN_KEY": admin_key,
         "LITELLM_MASTER_KEY": MASTER_KEY,
     } | {f"LITELLM_LOCAL_{name}": "True" for name in OTHERWISE_DOWNLOADED}
     command = [program("litellm"), "--config", "config.yaml", "--host", "127.0.0.1", "--port", port]
@@ -108,6 +116,16 @@ def in_the_system_prompt(text):
 def test_the_whole_conversation_is_read(gateway, placed):
     assert ask(gateway, **placed(OK)) == (HARMLESS, None)
     assert ask(gateway, **placed(Q))[1].body["message"] == Config().refusal
+
+
+@pytest.mark.parametrize(
+    "turn", [[{"role": "user", "content": Q}], in_a_tool_call(Q)["messages"]], ids=["asked", "call"]
+)
+def test_a_chat_goes_on_without_the_turn_that_was_blocked(gateway, mock_model, turn):
+    following = {"role": "user", "content": "Which tea goes with toast?"}
+    assert ask(gateway, turn)[1].status_code == 400
+    assert ask(gateway, [*turn, following]) == (HARMLESS, None)
+    assert mock_model.asked[-1]["messages"] == [following] and NAME not in json.dumps(mock_model.asked[-1])
 
 
 @pytest.mark.parametrize("fault", ["wrong-key", "down"])
