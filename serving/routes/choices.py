@@ -42,9 +42,9 @@ def choices_text(event: Json) -> EventText:
 
 
 def whole_choices_text(reply: Json) -> EventText:
-    text, prose = choices_text(reply), defaultdict(list)
+    text, prose = choices_text(reply), defaultdict[Hashable, list[str]](list)
     for channel, piece in text.pieces:
-        prose[channel.group] += [piece] if channel.is_prose else []
+        prose[channel.group] += [piece] if channel.is_prose and isinstance(piece, str) else []
     text.wholes += [edges for texts in prose.values() for edges in across_joints(texts)]
     return text
 

@@ -11,6 +11,7 @@ _TRANSLATED = ("system", "messages", "stop_sequences", "tools", "tool_choice", "
 _DROPPED = ("metadata", "cache_control", "context_management", "service_tier", "speed", "inference_geo", "diagnostics")
 _SERVER_TOOLS = "Tools that the server defines or runs are not supported: the guard cannot see their results."
 _TOOL_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
+_DESCRIBED: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 _UNREADABLE = ("image", "document", "redacted_thinking", "server_tool_use", "container_upload")
 
 
@@ -131,6 +132,5 @@ def _field(holder: Json, name: str, kind: type) -> Any:
     if holder.get(name) is None:
         return kind()
     if not isinstance(holder[name], kind):
-        described = {str: "text", list: "a list", dict: "an object"}[kind]
-        raise bad_request(f"`{name}` must be {described}.", name)
+        raise bad_request(f"`{name}` must be {_DESCRIBED[kind]}.", name)
     return holder[name]
