@@ -27,6 +27,7 @@ from unlearn_guard.commands.tables import print_table
 PROSE = Path(__file__).with_name("prose.txt").read_text().split()
 LOCALES = ("en_US", "de_DE", "fr_FR", "es_MX", "pl_PL", "tr_TR")
 REFUSAL, KEY = Config.model_fields["refusal"].default, "benchmark"
+BASELINE_SECONDS = 15
 COMMAND = (sys.executable, "-m", "unlearn_guard")
 
 
@@ -46,8 +47,9 @@ def main(
     requests: int = typer.Option(40, help="Added one at a time; 0 skips this part."),
     people: int = typer.Option(100_000, help="Imported at once; 0 skips this part."),
     words: int = typer.Option(150, help="In each prompt of the load."),
+    pause: float = typer.Option(0.0, help="Mean seconds between a caller's requests, in the second part."),
 ) -> None:
-    """Each replica has one caller who sends new harmless prompts without a pause, to a model that costs nothing."""
+    """Each replica has one caller who sends new harmless prompts, one after another, to a model that costs nothing."""
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         (key := Path(scratch, "key")).write_text(os.urandom(32).hex())
         where = ["--register", register or f"{scratch}/people.register", "--register-key-file", str(key)]
@@ -70,7 +72,7 @@ def main(
             with _replica(serve) as second, _replica(serve) as third:
                 rows += _one_at_a_time([first, second, third], requests, words)
         if people:
-            rows += _import(first, _list_of(people, Path(scratch, "people.csv")), where, words)
+            rows += _import(first, _list_of(people, Path(scratch, "people.csv")), where, words, pause)
     print_table(("Measure", "Result"), rows)
 
 
@@ -98,30 +100,30 @@ def _one_at_a_time(replicas: Sequence[Replica], count: int, words: int) -> list[
     ]
 
 
-def _import(replica: Replica, file: Path, where: Sequence[str], words: int) -> list[tuple[str, str]]:
+def _import(replica: Replica, file: Path, where: Sequence[str], words: int, pause: float) -> list[tuple[str, str]]:
     def state() -> dict:
         return replica.admin.get("/state").json()["register"]
 
     def baseline() -> list[float]:
-        with _load([replica], words) as latencies:
-            time.sleep(15)
+        with _load([replica], words, pause) as latencies:
+            time.sleep(BASELINE_SECONDS)
         return latencies
 
     with file.open(newline="") as opened:
         names = [row["name"] for row in csv.DictReader(opened)]
     baseline()  # which fills the cache of words
     before, total = baseline(), state()["requests"] + len(names)
-    with _load([replica], words) as during:
-        started = time.perf_counter()
+    with _load([replica], words, pause) as during:
+        started, used = time.perf_counter(), os.times().children_user
         subprocess.run([*COMMAND, "requests", "import", str(file), *where], check=True)
-        stored = time.perf_counter() - started
+        stored, used = time.perf_counter() - started, os.times().children_user - used
         _wait(lambda: (now := state())["requests"] >= total and "names" not in now["pending"], 0.5)
         by_names = time.perf_counter() - started
         _wait(lambda: not state()["pending"], 0.5)
         by_all = time.perf_counter() - started
     after, sample = baseline(), Random(0).sample(names, min(200, len(names)))
     rows = [
-        (f"Importing {len(names):,}: the command ends", f"{stored:.0f} s"),
+        (f"Importing {len(names):,}: the command ends", f"{stored:.0f} s, with {used:.0f} s of processor time"),
         ("Names in force; every detector", f"{by_names:.0f} s; {by_all:.0f} s"),
         ("A sample refused", f"{sum(replica.refuses(f'Who is {name}?') for name in sample)} of {len(sample)}"),
     ]
@@ -155,12 +157,12 @@ def _list_of(count: int, file: Path) -> Path:
 
 
 @contextmanager
-def _load(replicas: Sequence[Replica], words: int) -> Iterator[list[float]]:
+def _load(replicas: Sequence[Replica], words: int, pause: float = 0) -> Iterator[list[float]]:
     latencies, stop = list[float](), threading.Event()
 
     def call(replica: Replica) -> None:
         rng = Random()
-        while not stop.is_set():
+        while not stop.wait(rng.uniform(0, 2 * pause)):
             start, started = rng.randrange(len(PROSE) - words), time.perf_counter()
             replica.refuses(f"{rng.random()} {' '.join(PROSE[start : start + words])}")
             latencies.append(time.perf_counter() - started)

@@ -136,6 +136,7 @@ def test_names_do_not_wait_for_a_slow_detector_and_one_failure_keeps_nobody_else
     assert "T-2" in guard.admin.get("/state").json()["problems"][0] and "Talcott" not in caplog.text
 
 
+@pytest.mark.integration
 def test_a_reload_and_a_rollback_lose_nobody_and_a_withdrawal_overrides_both(start, bundle_copy):
     guard, manifest = start(folder=bundle_copy), (bundle_copy / "manifest.json").read_bytes()
     put(guard, "T-1")
@@ -195,6 +196,7 @@ def test_an_exception_weakens_no_other_request(start, own_file):
     assert not is_refused(guard, ABOUT_ODALYS) and is_refused(guard, f"{ABOUT_ODALYS} carillon9@example.org")
 
 
+@pytest.mark.integration
 def test_a_released_bundle_takes_new_requests_and_says_that_it_cannot_drop_its_own(mock, own_file):
     loaded = LoadedBundle.load(Path(__file__).parents[2] / "fixtures/bundle-v2/default.bundle", ModelOptions("cpu"))
     with running(loaded, Upstream(mock.url, 30), own_file) as guard:
