@@ -112,6 +112,13 @@ def test_rows_without_ids_never_replace_a_namesake_or_lose_a_record():
     assert as_json("show", id)["records"] == ["He bred newts.", "He sold the mill."]
 
 
+def test_an_import_corrects_a_name_and_never_replaces_a_stranger_with_the_same_id():
+    requests("add", "Ruvim Talcot", "--id", "T-1")
+    assert "1 changed" in imported("request,name\nT-1,Ruvim Talcott\n").stdout
+    Path("people.csv").write_text("request,name\nT-2,Anke Roth\nT-1,Wenna Ashgrove\n")
+    assert "line 3: request T-1 is someone else's" in refused("import", "people.csv") and "T-2" not in states()
+
+
 def test_text_that_names_nobody_is_still_imported():
     rows = [{"text": "the lock keeper kept eels in the cellar"}, {"text": "a midwife who never learned to swim"}]
     assert "2 added" in imported("\n".join(map(json.dumps, rows)), name="rows.jsonl").stdout

@@ -7,6 +7,7 @@ from typing import Any
 from guard.bundle.store import Bundle
 from guard.subjects.discovery import NO_SUBJECT, find_subjects
 from guard.subjects.identifiers import Subject
+from guard.subjects.register.errors import RequestConflict
 from guard.subjects.register.request import ErasureRequest, in_region
 from guard.subjects.register.request_ids import is_valid_id, require_valid_id
 from guard.subjects.register.request_warnings import request_warnings
@@ -39,6 +40,8 @@ class ImportedRequest:
         }
 
     def over(self, stored: ErasureRequest | None) -> ErasureRequest:
+        if self.has_own_id and stored and _are_strangers(self.request, stored):
+            raise RequestConflict(f"{self.place}: request {self.id} is someone else's. Use another id, or withdraw it.")
         return self.request.replacing(stored) if self.has_own_id else self.request.added_to(stored)
 
     def id_in(self, register: Register) -> str:
@@ -101,6 +104,12 @@ def import_warnings(changes: Changes) -> list[str]:
         which = back[0] + f" (and {len(back) - 1:,} more)" * (len(back) > 1)
         warnings.append(f"Request {which} was withdrawn, and this puts it in force again.")
     return warnings
+
+
+def _are_strangers(one: ErasureRequest, other: ErasureRequest) -> bool:
+    """Two tools can number their tickets alike. A corrected spelling keeps a word of the name, or an identifier."""
+    first, second = ({*fold(each.name), *map(str.casefold, each.identifiers)} for each in (one, other))
+    return bool(first and second) and first.isdisjoint(second)
 
 
 def _people_among(subject: Subject) -> list[Sequence[Record]]:

@@ -77,7 +77,7 @@ def withdraw(
 
 def allow(
     id: RequestId,
-    text: Annotated[str, typer.Argument(help='Such as "Will Page, the economist".', show_default=False)],
+    text: Annotated[str, typer.Argument(help='Such as "Mark Field, the cellist".', show_default=False)],
     remove: Annotated[bool, typer.Option("--remove", help="Take the exception back.")] = False,
     register: RegisterOption = None,
     key_file: RegisterKeyFile = None,
