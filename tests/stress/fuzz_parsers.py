@@ -64,7 +64,7 @@ def requests(data, _):
             fields.check_shape(body, 4)
             body = History(body, route.history, "No.", Cache(2)).body
             fields.refuse_uncheckable(body, route.name, True)
-            assert all(isinstance(text, str) for text in route.texts(body, str))
+            assert all(isinstance(text.content, str) for text in route.conversation(body, str).texts)
             list(route.redactable(body)), route.leads(body, str), route.with_system(body, "S")
             route.refusal(body, "No."), route.view(body).refusal("No.")
 
