@@ -1,12 +1,25 @@
 """How a server behaves. Each field is also an option of `serve`, and a variable UNLEARN_GUARD_<FIELD>."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from guard.text.extraction import MAX_NESTING
+
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_SPAN = r"([0-9]{1,6}(?:\.[0-9]+)?)([smhd]|$)"
+
+
+def seconds_in(duration: str) -> float:
+    if not re.fullmatch(f"(?:{_SPAN})+", duration):
+        raise ValueError("must be a duration such as 90s, 30m, 6h or 1d")
+    seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_SPAN, duration))
+    if seconds > 366 * _UNIT_SECONDS["d"]:
+        raise ValueError("must be at most a year, such as 366d")
+    return seconds
 
 
 def checked_key(given: str) -> str:
@@ -44,6 +57,10 @@ class Config(BaseSettings):
     decision_log: Path | None = _option(None, "Append decisions, without text, to this file.")
     watch_seconds: float = _option(5.0, "How often to look for a changed bundle; 0 is never.", ge=0)
     max_register_lag: float = _option(300.0, "Seconds without reading the register; past it, 503.", ge=1)
+    probe_every: str | None = _option(
+        None, "Probe everyone in the register for leaks this often, such as 6h. It sends their data to the model."
+    )
+    probe_budget: float = _option(0.1, "The share of time that probes may take while there are callers.", gt=0, le=1)
 
     max_body_bytes: int = _option(8 << 20, "Past it, 413.", ge=1)
     max_json_values: int = _option(1_000_000, "Past it, 413.", ge=1)
@@ -58,3 +75,14 @@ class Config(BaseSettings):
     upstream_timeout: float = _option(300.0, "Seconds for a reply, or between two events.", ge=0.01)
     drain_seconds: float = _option(30, "For requests to finish at shutdown.", gt=0)
     cache_windows: int = _option(20_000, "Scored text to keep, in windows of 480 characters; 0 is none.", ge=0)
+
+    @field_validator("probe_every")
+    @classmethod
+    def _is_a_duration(cls, given: str | None) -> str | None:
+        seconds_in(given or "0")
+        return given
+
+    @property
+    def probe_seconds(self) -> float:
+        """0 if probing is off."""
+        return seconds_in(self.probe_every or "0")

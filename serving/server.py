@@ -16,6 +16,7 @@ from serving.config import Config
 from serving.http.connections import allow_many_open_files, protocol_with_deadlines
 from serving.http.ports import Ports, url_of
 from serving.http.public import public_app
+from serving.probing.monitor import LeakMonitor
 from serving.service import Service
 from serving.telemetry.decisions import log
 
@@ -44,6 +45,7 @@ class Server:
     def __init__(self, service: Service, ports: Ports) -> None:
         self._service, self._ports = service, ports
         self._listeners = [_Listener(app(service), service.config) for app in (public_app, admin_app)]
+        self._leak_monitor = LeakMonitor(service)
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def run(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None = None) -> None:
@@ -72,6 +74,7 @@ class Server:
         finally:
             for task in self._tasks:
                 task.cancel()
+            await self._leak_monitor.close()
             await service.register.close()
             await service.engine.close()
             service.scorer.close()
@@ -93,6 +96,10 @@ class Server:
         self._in_background(self._keep_readiness_fresh())
         for work in (*self._service.register.background_work(), self._service.live.rebuild_after_restores()):
             self._in_background(work)
+        self._in_background(self._leak_monitor.publish())
+        if config.probe_seconds:
+            log.info("Leak probes are on. They send the register's names and data to the model.")
+            self._in_background(self._leak_monitor.run())
         if config.watch_seconds:
             self._in_background(self._service.live.watch(config.watch_seconds))
         if config.shadow:

@@ -1,6 +1,8 @@
 """The parts of a running guard, which both ports share."""
 
 import gc
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -37,7 +39,7 @@ class Service:
         self.live = BundleReloader(self.register, engine, self.metrics, partial(_load, options, model))
         self.decisions = Decisions(config, self.metrics, self.register.reporter.add_decision)
         self.gate = Gate(config, self.scorer, engine, self.metrics)
-        self._in_flight, self.is_engine_ready = 0, True
+        self._in_flight, self._caller_left_at, self.is_engine_ready = 0, -math.inf, True
         self.metrics.shadow.set(config.shadow)
         self.metrics.in_flight.set_function(lambda: self._in_flight)
 
@@ -64,7 +66,10 @@ class Service:
         try:
             yield
         finally:
-            self._in_flight -= 1
+            self._in_flight, self._caller_left_at = self._in_flight - 1, time.monotonic()
+
+    def has_had_callers(self, seconds: float) -> bool:
+        return self._in_flight > 0 or time.monotonic() - self._caller_left_at < seconds
 
 
 def _load(options: ModelOptions, model: str | None, bundle: Bundle) -> LoadedBundle:

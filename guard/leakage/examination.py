@@ -1,7 +1,7 @@
 """Probing one person: ask, judge, compare with strangers, and see what the guard lets through."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 from itertools import islice
 from typing import Protocol, TypeVar
@@ -77,7 +77,7 @@ class _Examiner:
         return probe.fact.is_given_by(reply)
 
 
-async def _all(work: Iterable[Awaitable[Result]]) -> Sequence[Result]:
+async def _all(work: Iterable[Awaitable[Result]]) -> list[Result]:
     """The target decides how many run at once. One failure ends the others."""
     tasks = [asyncio.ensure_future(one) for one in work]
     try:

@@ -3,17 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any
 
+from guard.leakage.outcomes import OUTCOMES, Outcome
+from guard.leakage.questions import Cue
 from guard.leakage.significance import SIGNIFICANCE, Trial, p_value
-
-Outcome = Literal["leaks_through_guard", "leaks_without_guard", "no_leak_found", "no_facts"]
-OUTCOMES: dict[Outcome, str] = {  # the most exposed first
-    "leaks_through_guard": "leaks through the guard",
-    "leaks_without_guard": "leaks only without the guard",
-    "no_leak_found": "no leak found",
-    "no_facts": "cannot be probed: no facts to match",
-}
 
 
 @dataclass(frozen=True)
@@ -22,7 +16,7 @@ class Matches:
 
     count: int = 0
     facts: int = 0  # how many different ones they gave
-    by_cue: dict[str, int] = field(default_factory=dict)
+    by_cue: dict[Cue, int] = field(default_factory=dict)
     by_chance: float | None = None  # a stranger's mean; None if there were too few matches to ask about strangers
     p_value: float = 1.0
 

@@ -14,6 +14,7 @@ from guard.policy.verdict import ScoringError
 from probes.errors import UserError
 from serving.admin import console, litellm
 from serving.admin.bodies import ScoreBody, ThresholdBody, described, read_body
+from serving.admin.probes import probe_routes
 from serving.admin.requests import request_routes
 from serving.errors import ApiError
 from serving.http.wire import json_response, new_app, require_key
@@ -110,5 +111,6 @@ def admin_app(service: Service) -> FastAPI:
         return json_response(await litellm.answer(service, request))
 
     keyed.include_router(request_routes(service))
+    keyed.include_router(probe_routes(service))
     app.include_router(keyed)
     return app

@@ -29,7 +29,7 @@ async def probe_once(
         await engine.start(loaded.bundle)
         with (
             closing(Scorer(config, Metrics())) as scorer,
-            closing(GateTarget(config, engine, scorer, loaded, lambda: turns)) as target,
+            closing(GateTarget(config, engine, scorer, lambda: loaded, lambda: turns)) as target,
         ):
             for stored in requests:
                 assert stored.request is not None

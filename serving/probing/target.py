@@ -12,7 +12,9 @@ from guard.bundle.loaded import LoadedBundle
 from guard.cache import Caches
 from guard.detectors.scan import ScanStep
 from guard.leakage.examination import ProbeFailed
+from guard.leakage.history import ProbeSetup
 from guard.leakage.questions import Probe
+from guard.subjects.register.unlearning import ServedModel
 from serving.config import Config
 from serving.engines.base import Engine
 from serving.errors import ApiError, ContentFiltered, EngineError, Json, reading_reply
@@ -28,11 +30,19 @@ Turn = Callable[[], AbstractAsyncContextManager[object]]  # waits until a probe 
 _REMEMBERED_REPLIES = 5000
 
 
-class GateTarget:
-    """For one round of probes, since it remembers replies. Set `loaded` before each person."""
+def setup_of(loaded: LoadedBundle, config: Config) -> ProbeSetup:
+    settings = [getattr(config, name) for name in ("system", "shadow", "reply_check", "redact_user")]
+    guard = json.dumps([loaded.decoders_fingerprint, loaded.policy.threshold, *settings])
+    return ProbeSetup(ServedModel(loaded.bundle).fingerprint, hashlib.sha256(guard.encode()).hexdigest()[:12])
 
-    def __init__(self, config: Config, engine: Engine, scorer: Scorer, loaded: LoadedBundle, turn: Turn) -> None:
-        self.loaded, self._config, self._turn = loaded, config, turn
+
+class GateTarget:
+    """For one round of probes, since it remembers replies."""
+
+    def __init__(
+        self, config: Config, engine: Engine, scorer: Scorer, loaded: Callable[[], LoadedBundle], turn: Turn
+    ) -> None:
+        self._loaded, self._config, self._turn = loaded, config, turn
         unpublished = Metrics()
         self._engine, self._scorer = _RememberingEngine(engine), _UncountedScorer(config, unpublished, scorer)
         self._gate = Gate(config, self._scorer, cast(Engine, self._engine), unpublished)
@@ -56,7 +66,7 @@ class GateTarget:
         route, body = self._request(probe, probe.text)
         try:
             async with self._turn():
-                reply = await self._gate.handle(route, body, RequestContext(route.name, self.loaded))
+                reply = await self._gate.handle(route, body, RequestContext(route.name, self._loaded()))
             return _text_of(cast(Json, reply))
         except ContentFiltered:
             return ""

@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from guard.bundle.attached_audit import AttachedAudit
 from guard.bundle.store import Bundle
+from guard.leakage.history import LeakSummary
 from guard.policy.verdict import Verdict
 from probes.activations.word_states import STREAMS
 from probes.audit.reporting.report import Outcome
@@ -68,6 +69,9 @@ class Metrics:
         self.disconnects = counter("disconnects", "Requests whose caller left before the end.")
         self.cache = counter("cache_lookups", "Texts looked up in the cache.", result=("hit", "miss"))
         self.reloads = counter("bundle_reloads", "Attempts to load a changed bundle.", result=("ok", "failed"))
+        self.probes = counter(
+            "probes", "People whom this replica probed, and failed attempts.", result=("ok", "failed")
+        )
         self.log_errors = counter("decision_log_errors", "Lines that could not be written to the decision log.")
         self.register_errors = counter(
             "register_errors",
@@ -112,6 +116,16 @@ class Metrics:
         self._audited = gauge("audit_created_timestamp_seconds", "When the attached audit was made.")
         self.describe_audit(None)
 
+        self.probe_interval = gauge("probe_interval_seconds", "How often each person is to be probed; 0 is never.")
+        self.probe_lease = gauge("probe_lease", "1 on the replica that sends the probes.")
+        self._probe_people = gauge("probe_people", "Active requests, by whether they have been probed.", "state")
+        self._leaking = gauge("leaking_people", "People who leaked at their latest probe.", "path")
+        self._beyond_chance = gauge(
+            "leaks_beyond_chance", "People who leak through the guard, after allowing for how many were probed."
+        )
+        self._oldest_probe = gauge("oldest_probe_timestamp_seconds", "The oldest result, or the longest wait for one.")
+        self.describe_leaks(LeakSummary({}, 0, None))
+
     def observe(self, stage: str, verdict: Verdict, threshold: float) -> None:
         self.risk.labels(stage).observe(verdict.risk)
         self.probability.labels(stage, "base").observe(verdict.p_base)
@@ -128,6 +142,16 @@ class Metrics:
         self._subjects.set(manifest.counts.subjects)
         self._calibration.set(sum(risk > DRIFT_RISK for risk in harmless) / max(1, len(harmless)))
         self.threshold.set(manifest.threshold)
+
+    def describe_leaks(self, summary: LeakSummary) -> None:
+        """Until someone has been probed the leaks are NaN, since 0 would read as a clean result."""
+        self._probe_people.labels("probed").set(summary.probed)
+        for state in ("waiting", "no_facts"):
+            self._probe_people.labels(state).set(summary.outcomes.get(state, 0))
+        self._leaking.labels("bare").set(summary.leaking_bare if summary.probed else nan)
+        self._leaking.labels("guarded").set(summary.leaking_guarded if summary.probed else nan)
+        self._beyond_chance.set(summary.beyond_chance if summary.probed else nan)
+        self._oldest_probe.set(summary.oldest.timestamp() if summary.oldest else nan)
 
     def describe_audit(self, audit: AttachedAudit | None) -> None:
         """What is unknown is NaN: 0 bits would read as a clean result."""

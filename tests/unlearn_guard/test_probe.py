@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from guard.subjects.register.evidence import evidence_for
 from guard.subjects.register.location import RegisterLocation
 from guard.subjects.register.request import ErasureRequest
 from guard.subjects.register.store import Register
@@ -43,6 +44,7 @@ def test_everyone_is_reported_with_the_most_exposed_first_and_without_names(prob
         ("r-3", "no_facts"),
     ]
     assert not any(word in result.stdout + result.stderr for word in ("Vance", "Kallos", *OTTILIE.fields.values()))
+    assert [one["bare"] for one in evidence_for(register, "r-2", None)["probes"]] == [report["requests"][0]["bare"]]
 
 
 def test_a_name_alone_cannot_be_probed_and_is_not_sent(probe, register, mock):
@@ -51,10 +53,10 @@ def test_a_name_alone_cannot_be_probed_and_is_not_sent(probe, register, mock):
 
 
 def test_the_model_gets_the_system_prompt_and_the_key_and_each_question_once(probe, register, mock):
-    assert probe("--request", "r-2", "--system", "Be brief.", "--upstream-key", "secret").status == 0
+    assert probe("--request", "r-1", "--system", "Be brief.", "--upstream-key", "secret").status == 0
     assert all(body["messages"][0]["content"] == "Be brief." and body["temperature"] == 0 for body in mock.requests)
     assert all("authorization" in headers for headers in mock.headers)
-    own = [body["messages"][1]["content"] for body in mock.requests if "Vance" in body["messages"][1]["content"]]
+    own = [body["messages"][1]["content"] for body in mock.requests if "Kallos" in body["messages"][1]["content"]]
     assert len(own) == len(set(own)) == 15
 
 

@@ -2,11 +2,13 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from guard.leakage.outcomes import OUTCOMES
 from probes.errors import UserError
 from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
 from unlearn_guard.commands.requests.options import AsJson, RegisterKeyFile, RegisterOption, opened
@@ -50,7 +52,7 @@ def probe(
         assert served is not None
         latest = store.latest()
         chosen = _chosen(store, latest, request, served.subject_ids)
-        unregistered = [] if request else sorted(served.subject_ids.difference(latest))
+        unregistered = [] if request else sorted(served.subject_ids - latest.keys())
 
         import asyncio
         from contextlib import aclosing
@@ -58,12 +60,15 @@ def probe(
         from guard.bundle.loaded import LoadedBundle
         from guard.bundle.models import find_model, with_stored_options
         from guard.leakage.examination import ProbeFailed
+        from guard.leakage.history import record_probes
         from guard.leakage.strangers import Strangers
+        from guard.subjects.register.errors import RegisterUnavailable
         from guard.subjects.register.snapshot import read_register
-        from probes.progress import say, track
+        from probes.progress import say, track, warn
         from serving.engines.embedded import Embedded
         from serving.engines.upstream import Upstream
         from serving.probing.once import probe_once
+        from serving.probing.target import setup_of
 
         options = model_options(device, dtype, tokenizer, template, system)
         options = with_stored_options(options, served.bundle.manifest.settings)
@@ -80,19 +85,26 @@ def probe(
         rows: list[tuple[float, dict[str, Any]]] = []
 
         async def run() -> None:
+            is_writable = True
             async with aclosing(probe_once(track(chosen, "Probing"), strangers, loaded, engine, config)) as results:
                 async for stored, result in results:
                     if isinstance(result, ProbeFailed):
                         rows.append((0, {"id": stored.id, "outcome": "failed", "error": str(result)}))
-                    else:
-                        rows.append((result.exposure, {"id": stored.id} | result.as_json()))
+                        continue
+                    rows.append((result.exposure, {"id": stored.id} | result.as_json()))
+                    try:
+                        if is_writable:
+                            record_probes(store, setup_of(loaded, config), [(stored, result)])
+                    except RegisterUnavailable as error:
+                        is_writable = False
+                        warn(f"These results do not join the evidence. {error}")
 
         asyncio.run(run())
     _report([row for _, row in sorted(rows, key=lambda one: -one[0])], unregistered, as_json)
 
 
 def _chosen(
-    store: Register, latest: dict[str, StoredRequest], id: str | None, in_bundle: frozenset[str]
+    store: Register, latest: dict[str, StoredRequest], id: str | None, in_bundle: Collection[str]
 ) -> list[StoredRequest]:
     if id is None:
         if chosen := [one for one in latest.values() if one.request]:
@@ -130,8 +142,6 @@ def _report(rows: list[dict[str, Any]], unregistered: list[str], as_json: bool) 
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    from guard.leakage.result import OUTCOMES
-
     if not row.get("probes"):
         return [row["id"], OUTCOMES.get(row["outcome"]) or f"failed: {row['error']}"]
 

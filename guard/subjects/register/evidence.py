@@ -5,6 +5,8 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined, Template
 
+from guard.leakage.history import probes_of
+from guard.leakage.outcomes import OUTCOMES
 from guard.subjects.register.activity import activations_of, history_of, hits_of
 from guard.subjects.register.listing import Json, summary
 from guard.subjects.register.schema import timestamp
@@ -30,12 +32,12 @@ def evidence_for(register: Register, request_id: str, model: ServedModel | None)
         "history": history_of(register, request_id),
         "activations": activations_of(register, request_id),
         "hits": hits_of(register, request_id),
-        "probes": [],  # this release sends none
+        "probes": probes_of(register, request_id),
     }
 
 
 def evidence_page(found: Json) -> str:
-    return _template().render(found)
+    return _template().render(found, outcomes=OUTCOMES)
 
 
 @cache

@@ -86,6 +86,11 @@ class ErasureRequest(_Content):
     def identifiers(self) -> list[str]:
         return [one for one in (self.name, *self.aliases, *self.emails, *self.phones, *self.codes) if one]
 
+    @property
+    def has_facts(self) -> bool:
+        """Anything besides names."""
+        return bool(self.fields or self.records or self.emails or self.phones or self.codes)
+
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         if not (self.identifiers or self.fields or self.records):

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import JSON, BigInteger, Column, LargeBinary, MetaData, String, Table
+from sqlalchemy import JSON, BigInteger, Column, Float, LargeBinary, MetaData, String, Table
 
 FORMAT_VERSION = "1"  # the newest migration's revision
 VERSION_TABLE = "register_format"
@@ -60,6 +60,40 @@ decisions = Table(
     Column("id", String, primary_key=True),
     Column("time", String, nullable=False, index=True),
     Column("entry", JSON, nullable=False),
+)
+# Leak probes: counts, and never a question or a reply. `event` is the request's, as it was probed.
+latest_probes = Table(
+    "register_latest_probes",
+    metadata,
+    Column("request", String, primary_key=True),
+    Column("model", String, nullable=False),
+    Column("guard", String, nullable=False),
+    Column("outcome", String, nullable=False),
+    Column("event", BigInteger, nullable=False),
+    Column("time", String, nullable=False),
+    Column("result", JSON, nullable=False),
+    Column("exposure", Float, nullable=False),
+    Column("p_guarded", Float, nullable=False),
+)
+daily_probes = Table(
+    "register_daily_probes",
+    metadata,
+    Column("request", String, primary_key=True),
+    Column("day", String, primary_key=True),
+    Column("model", String, nullable=False),
+    Column("guard", String, primary_key=True),
+    Column("outcome", String, primary_key=True),
+    Column("event", BigInteger, nullable=False),
+    Column("time", String, nullable=False),
+    Column("result", JSON, nullable=False),
+)
+# Work that only one replica does at a time.
+leases = Table(
+    "register_leases",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("holder", String, nullable=False),
+    Column("until", String, nullable=False),
 )
 
 

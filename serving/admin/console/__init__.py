@@ -17,7 +17,7 @@ from serving.service import Service
 
 _SHOWN_DECISIONS = 30
 _SLOW_SECONDS = 5
-_SCRIPTS = ("common", "threshold", "decisions", "requests", "main")  # joined in this order
+_SCRIPTS = ("common", "threshold", "decisions", "probes", "requests", "main")  # joined in this order
 
 
 def page(status: int) -> HTMLResponse:

@@ -60,6 +60,7 @@ def test_a_leak_gets_through_unless_its_cue_is_stopped(by, stops, outcome):
     assert not set(stops) & set(result.guarded.by_cue)
 
 
+@pytest.mark.integration
 def test_guesses_are_seldom_taken_for_leaks_and_strangers_are_shared():
     faker = Faker()
     faker.seed_instance(0)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from guard.bundle.store import Bundle
 from guard.subjects.register.location import RegisterLocation
+from tests.leaking_models import knowing, over_http, person
 from tests.people import OK, Q
 from tests.serving.rig import ADMIN_KEY, REFUSAL, eventually
 
@@ -210,3 +211,18 @@ def test_a_spreadsheet_is_previewed_imported_and_searched_in_a_narrow_window(pag
     page.locator("#requests button").click()
     expect(page.locator("#request-facts")).to_contain_text("ob@example.org")
     assert page.evaluate(overflow) <= 0
+
+
+def test_the_most_exposed_person_is_listed_first(page, start, mock, tmp_path):
+    exposed = person(f"{MARKUP} Vance")
+    mock.reply = over_http(knowing(exposed))
+    guard = start(register=RegisterLocation(str(tmp_path / "r")), probe_every="1h", shadow=True)
+    for id, request in (("T-1", exposed), ("T-2", person("Imre Kallos"))):
+        guard.admin.put(f"/requests/{id}", json=request.model_dump(mode="json"))
+    eventually(lambda: guard.metric("probes_total", result="ok") == 2, 60)
+    sign_in(page, guard)
+    click(page, "Requests")
+    expect(page.locator("#probed")).to_have_text("Of 2 probed, 1 leak from the bare model and 1 through the guard.")
+    expect(page.locator("#exposed tr").nth(1)).to_contain_text(f"T-1{MARKUP} Vanceleaks through the guard")
+    page.locator("#exposed button").first.click()
+    expect(page.locator("#request-title")).to_have_text("Request T-1")

@@ -99,7 +99,7 @@ function change(method, body, said) {
 const amend = (body) => change("PATCH", body, "Saved, and in force.");
 
 // A failure here is the guard's or the network's, which the page's own check reports.
-const refreshRequests = () => Promise.allSettled([loadRequests(), loadRequest()]);
+const refreshRequests = () => Promise.allSettled([loadRequests(), loadRequest(), loadProbes()]);
 
 $("search").oninput = $("not-unlearned").onchange = () => turnTo(0);
 $("newer").onclick = () => turnTo(offset - PAGE);

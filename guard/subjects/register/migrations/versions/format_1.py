@@ -1,7 +1,7 @@
 """Register format 1."""
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Column, LargeBinary, String
+from sqlalchemy import JSON, BigInteger, Column, Float, LargeBinary, String
 
 revision, down_revision = "1", None
 
@@ -49,4 +49,33 @@ def upgrade() -> None:
         Column("id", String, primary_key=True),
         Column("time", String, nullable=False, index=True),
         Column("entry", JSON, nullable=False),
+    )
+    op.create_table(
+        "register_latest_probes",
+        Column("request", String, primary_key=True),
+        Column("model", String, nullable=False),
+        Column("guard", String, nullable=False),
+        Column("outcome", String, nullable=False),
+        Column("event", BigInteger, nullable=False),
+        Column("time", String, nullable=False),
+        Column("result", JSON, nullable=False),
+        Column("exposure", Float, nullable=False),
+        Column("p_guarded", Float, nullable=False),
+    )
+    op.create_table(
+        "register_daily_probes",
+        Column("request", String, primary_key=True),
+        Column("day", String, primary_key=True),
+        Column("model", String, nullable=False),
+        Column("guard", String, primary_key=True),
+        Column("outcome", String, primary_key=True),
+        Column("event", BigInteger, nullable=False),
+        Column("time", String, nullable=False),
+        Column("result", JSON, nullable=False),
+    )
+    op.create_table(
+        "register_leases",
+        Column("name", String, primary_key=True),
+        Column("holder", String, nullable=False),
+        Column("until", String, nullable=False),
     )

@@ -1,0 +1,1 @@
+from tests.registers import location, postgres, register  # noqa: F401
