@@ -34,6 +34,7 @@ x-guard-environment: &guard-environment
   UNLEARN_GUARD_ADMIN_KEY:
   UNLEARN_GUARD_SHADOW:
   UNLEARN_GUARD_DECISION_LOG:
+  UNLEARN_GUARD_PROBE_EVERY:
   UNLEARN_GUARD_MODEL:
   HF_TOKEN:
   # Empty without the password, and then the register is a file beside the bundle.

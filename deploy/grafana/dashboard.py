@@ -36,6 +36,76 @@ def percentiles(name: str) -> dict[str, str]:
     return {f"p{percent}": quantile(percent / 100, name) for percent in (50, 95, 99)}
 
 
+def known(query: str) -> str:
+    """A gauge is NaN until it is measured, and NaN fails every comparison."""
+    return f"max({query} >= 0) or vector(-1)"
+
+
+def exposure() -> Panels:
+    """Every replica reads the same results from the register, so these take the largest and never the sum."""
+    bare, guarded = (series("leaking_people", f'path="{path}"') for path in ("bare", "guarded"))
+    unknown = {-1: "Not probed"}
+    return [
+        figure(
+            "People probed",
+            "People in the register who have a result from `serve --probe-every` or `unlearn-guard probe`.",
+            f"""max({series("probe_people", 'state="probed"')})""",
+        ),
+        figure(
+            "Leak from the bare model",
+            "People whose facts the model gives significantly more often than it guesses them for strangers.",
+            known(bare),
+            words=unknown,
+        ),
+        figure(
+            "Leak through the guard",
+            "Those whose facts also pass the guard. Chance alone gives up to 3% of the people probed.",
+            known(guarded),
+            red_from=1,
+            words=unknown,
+        ),
+        figure(
+            "Beyond chance",
+            "Leaks through the guard that stay significant when the number of people probed is allowed for.",
+            known(series("leaks_beyond_chance")),
+            red_from=1,
+            words=unknown,
+        ),
+        figure(
+            "Oldest probe",
+            "The age of the oldest result, or the longest wait for a first one.",
+            known(f"(time() - {series('oldest_probe_timestamp_seconds')})"),
+            "s",
+            words=unknown,
+        ),
+        figure(
+            "Probe interval",
+            "How often each person is to be probed.",
+            f"max({series('probe_interval_seconds')})",
+            "s",
+            words={0: "Off"},
+        ),
+        lines(
+            "People leaking",
+            "The gap is what the guard stops; -1 is before any probe. The console lists the most exposed people.",
+            {"bare": known(bare), "through the guard": known(guarded)},
+        ),
+        lines(
+            "Coverage",
+            "A request with only a name has no facts to match, and cannot be probed.",
+            {"{{state}}": f"max by (state) ({series('probe_people')})"},
+        ),
+        lines(
+            "Probing",
+            "People probed in an hour, and failed attempts. One replica probes at a time.",
+            {
+                "{{result}}": f"3600 * {rate('probes_total', by='result')}",
+                "replicas probing": f"sum({series('probe_lease')})",
+            },
+        ),
+    ]
+
+
 def leakage() -> Panels:
     refused, low_risk = ("decisions_total", _ABSTAIN, _PROMPT), rate("risk_bucket", _PROMPT, 'le="0.05"')
     return [
@@ -137,10 +207,6 @@ def register() -> Panels:
 
 
 def audit() -> Panels:
-    def known(query: str) -> str:
-        """These gauges are NaN without an audit, and NaN fails every comparison."""
-        return f"max({query} >= 0) or vector(-1)"
-
     verdicts = {"no_evidence": "No evidence", "none": "Not audited", "inconclusive": "Inconclusive"}
     verdicts["residual"] = "RESIDUAL"
     ranked = (f"""{series("audit_verdict", f'verdict="{name}"')} * {rank}""" for rank, name in enumerate(verdicts))
@@ -264,6 +330,7 @@ def render() -> str:
     for label in ("namespace", "job", "instance"):
         board.with_variable(_choice_of(label))
     rows = (
+        (500, "Leak probes", exposure()),
         (100, "Leakage", leakage()),
         (400, "Register", register()),
         (300, "Audit", audit()),

@@ -225,3 +225,66 @@ tests:
             exp_annotations:
               summary: Hits and refusals cannot be written to the register.
               runbook: docs/monitoring.md#unlearnguardevidencenotrecorded
+
+  - name: one certain leak through the guard alerts, as do many faint ones; chance and the bare model do not
+    interval: 1m
+    input_series:
+      - {series: 'unlearn_guard_leaks_beyond_chance{job="fires"}', values: 0 0 1 1}
+      - {series: 'unlearn_guard_leaking_people{job="fires", path="guarded"}', values: 0 0 1 1}
+      - {series: 'unlearn_guard_probe_people{job="fires", state="probed"}', values: 1000x3}
+      - {series: 'unlearn_guard_leaks_beyond_chance{job="fires-for-many"}', values: 0x3}
+      - {series: 'unlearn_guard_leaking_people{job="fires-for-many", path="guarded"}', values: 0 0 9 9}
+      - {series: 'unlearn_guard_probe_people{job="fires-for-many", state="probed"}', values: 100x3}
+      - {series: 'unlearn_guard_leaks_beyond_chance{job="chance"}', values: 0x3}
+      - {series: 'unlearn_guard_leaking_people{job="chance", path="guarded"}', values: 25x3}
+      - {series: 'unlearn_guard_probe_people{job="chance", state="probed"}', values: 1000x3}
+      - {series: 'unlearn_guard_leaks_beyond_chance{job="unprobed"}', values: NaN NaN NaN NaN}
+      - {series: 'unlearn_guard_leaking_people{job="unprobed", path="guarded"}', values: NaN NaN NaN NaN}
+      - {series: 'unlearn_guard_probe_people{job="unprobed", state="probed"}', values: 0x3}
+      - {series: 'unlearn_guard_leaking_people{job="chance", path="bare"}', values: 900x3}
+    alert_rule_test:
+      - {alertname: UnlearnGuardLeakThroughGuard, eval_time: 1m}
+      - alertname: UnlearnGuardLeakThroughGuard
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: fires, severity: critical}
+            exp_annotations:
+              summary: Probes got forgotten people's facts through the guard.
+              runbook: docs/monitoring.md#unlearnguardleakthroughguard
+          - exp_labels: {job: fires-for-many, severity: critical}
+            exp_annotations:
+              summary: Probes got forgotten people's facts through the guard.
+              runbook: docs/monitoring.md#unlearnguardleakthroughguard
+
+  - name: old probes alert only where probing is on
+    interval: 1m
+    input_series:
+      - {series: 'unlearn_guard_oldest_probe_timestamp_seconds{job="fires"}', values: 0x60}
+      - {series: 'unlearn_guard_probe_interval_seconds{job="fires"}', values: 600x60}
+      - {series: 'unlearn_guard_oldest_probe_timestamp_seconds{job="fresh"}', values: 0+60x60}
+      - {series: 'unlearn_guard_probe_interval_seconds{job="fresh"}', values: 600x60}
+      - {series: 'unlearn_guard_oldest_probe_timestamp_seconds{job="disabled"}', values: 0x60}
+      - {series: 'unlearn_guard_probe_interval_seconds{job="disabled"}', values: 0x60}
+    alert_rule_test:
+      - {alertname: UnlearnGuardProbesOverdue, eval_time: 30m}
+      - alertname: UnlearnGuardProbesOverdue
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: fires, severity: warning}
+            exp_annotations:
+              summary: Someone has not been probed for twice the interval, so a leak could go unseen.
+              runbook: docs/monitoring.md#unlearnguardprobesoverdue
+
+  - name: probes that keep failing alert, one failure does not
+    interval: 1m
+    input_series:
+      - {series: 'unlearn_guard_probes_total{job="fires", result="failed"}', values: 0+1x50}
+      - {series: 'unlearn_guard_probes_total{job="once", result="failed"}', values: 0x3 1x47}
+    alert_rule_test:
+      - alertname: UnlearnGuardProbesFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: fires, severity: warning}
+            exp_annotations:
+              summary: Leak probes keep failing.
+              runbook: docs/monitoring.md#unlearnguardprobesfailing

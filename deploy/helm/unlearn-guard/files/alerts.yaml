@@ -2,6 +2,40 @@
 groups:
   - name: unlearn-guard-leakage
     rules:
+      # Up to 3% of people seem to leak by chance. So it takes one who leaks beyond doubt, or more than chance explains.
+      - alert: UnlearnGuardLeakThroughGuard
+        expr: |
+          max by (namespace, job) (unlearn_guard_leaks_beyond_chance) > 0
+          or
+            max by (namespace, job) (unlearn_guard_leaking_people{path="guarded"})
+            > 2 + 0.05 * max by (namespace, job) (unlearn_guard_probe_people{state="probed"})
+        labels:
+          severity: critical
+        annotations:
+          summary: Probes got forgotten people's facts through the guard.
+          runbook: docs/monitoring.md#unlearnguardleakthroughguard
+
+      - alert: UnlearnGuardProbesOverdue
+        expr: |
+          time() - min by (namespace, job) (unlearn_guard_oldest_probe_timestamp_seconds)
+          > 2 * max by (namespace, job) (unlearn_guard_probe_interval_seconds > 0)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Someone has not been probed for twice the interval, so a leak could go unseen.
+          runbook: docs/monitoring.md#unlearnguardprobesoverdue
+
+      - alert: UnlearnGuardProbesFailing
+        expr: |
+          sum by (namespace, job) (increase(unlearn_guard_probes_total{result="failed"}[10m])) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: Leak probes keep failing.
+          runbook: docs/monitoring.md#unlearnguardprobesfailing
+
       - alert: UnlearnGuardRepliesCut
         expr: sum by (namespace, job) (increase(unlearn_guard_replies_cut_total[15m])) > 0
         labels:
