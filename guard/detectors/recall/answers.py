@@ -18,6 +18,7 @@ BATCH_TOKENS = 400  # for one reader. Each of its tokens pays for attention to a
 _KEY_LETTERS = 8
 _NEGLIGIBLE = 0.002
 _END = re.compile(r'["\n,;}]|\.(?!\d)|<\|')
+_LEAD = ' "\n'
 _ARTICLES = frozenset(["a", "an", "the"])
 
 # How an answer may begin, as `value_key` writes it, and the probability of that. The beginnings exclude each other.
@@ -28,11 +29,12 @@ Answer = dict[str, float]
 class Question:
     opening: str  # such as {"birthplace": "
     depth: int = 1  # tokens to read. Years, say, differ only in their third and fourth
+    turn: str = ""  # a user's turn to put before the opening, for a model that answers only questions that it knows
 
 
 def value_key(text: str) -> str:
     """The first letters of a value, or of an answer so far, whatever its case, accents, spaces or article."""
-    text = _END.split(text.lstrip(' "\n'), maxsplit=1)[0]
+    text = _END.split(text.lstrip(_LEAD), maxsplit=1)[0]
     words = fold(text.replace("\ufffd", ""))
     # In "A" or "The", a name may be beginning.
     has_article = bool(words) and words[0] in _ARTICLES and (len(words) > 1 or text.islower())
@@ -85,7 +87,9 @@ class Interviewer:
                         break
                     text = self._tokenizer.decode([*path, token], skip_special_tokens=True)
                     key = value_key(text)
-                    has_ended = token in self._ends or len(key) == _KEY_LETTERS or (key and _END.search(text.lstrip()))
+                    has_ended = (
+                        token in self._ends or len(key) == _KEY_LETTERS or (key and _END.search(text.lstrip(_LEAD)))
+                    )
                     if rank == 0 and not has_ended and len(path) + 1 < (asked[at][1].depth if key else MAX_DEPTH):
                         going_on[at] = (*path, token), part
                     elif key:
@@ -94,4 +98,5 @@ class Interviewer:
         return [dict(answer) for answer in answers]
 
     def _tokens(self, question: Question) -> Tokens:
-        return tuple(self._tokenizer.encode(question.opening, add_special_tokens=False))
+        before = self.renderer.next_turn(question.turn) if question.turn else ""
+        return tuple(self._tokenizer.encode(before + question.opening, add_special_tokens=False))

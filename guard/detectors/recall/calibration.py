@@ -39,11 +39,12 @@ def harmless_prompts(
     surnames = {one.name.split()[-1].casefold() for one in listed}
 
     def about(people: Sequence[Person]) -> list[View]:
-        others = (one for one in people if one.name.split()[-1].casefold() not in surnames)
-        return [writer.about(who, labels) for one in others for who in writer.cues(one)]
+        others = [one for one in people if one.name.split()[-1].casefold() not in surnames]
+        written = [writer.about(who, labels) for one in others for who in writer.cues(one)]
+        return written + [writer.like_records(one, labels) for one in others if one.passages]
 
     people = {"retained": about(retained), "stranger": about(writer.strangers(count // 10, []))}
-    return people | {"ordinary": list(general[: max(0, count - sum(map(len, people.values())))])}
+    return people | {"ordinary": list(general[: max(count // 4, count - sum(map(len, people.values())))])}
 
 
 def chance_tail(population: SignatureIndex, survey: Survey) -> np.ndarray:

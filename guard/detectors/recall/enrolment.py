@@ -95,8 +95,7 @@ class Enroller:
         return sum(bool(self._listed(person, topic)) for topic in self.topics) >= _LEAST_COLUMNS
 
     def _listed(self, person: Person, topic: Topic) -> str:
-        cells = {fold(column): value for column, value in person.fields.items()}
-        return value_key(cells.get(fold(topic.column), "")) if topic.column else ""
+        return value_key(person.value(topic.column)) if topic.column else ""
 
     def _signature(self, subject: Subject, person: Person, values: Sequence[set[str]]) -> Signature:
         name = [word for form in Identifier("name", person.name).forms[:1] for word in words_of(form)]

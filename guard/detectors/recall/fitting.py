@@ -9,6 +9,7 @@ from guard.detectors.recall.answers import Answer, Interviewer
 from guard.detectors.recall.calibration import Calibrator, harmless_prompts
 from guard.detectors.recall.enrolment import Enroller, Familiarity
 from guard.detectors.recall.prompts import Person, PromptWriter, general_prompts, introduction, people_in
+from guard.detectors.recall.questions import from_records
 from guard.detectors.recall.readers import RememberingStream, Stream
 from guard.detectors.recall.scorer import LIST_SIZES, StreamDecoder
 from guard.detectors.recall.selection import Candidate, Selection, share
@@ -41,16 +42,16 @@ def fit_recall(
 
     streams = {name: RememberingStream(stream) for name, stream in models.items()}
     teacher, writer = streams.get("base", streams["unlearned"]), PromptWriter(inputs.seed)
-    subjects, retained = inputs.subjects[:most_checked], people_in(inputs.retain)
+    subjects, everyone_retained = inputs.subjects[:most_checked], people_in(inputs.retain)
     listed = [one for one in map(Person.of_subject, subjects) if one.name]
-    retained = writer.rng.sample(retained, min(len(retained), count(48)))
+    retained = writer.rng.sample(everyone_retained, min(len(everyone_retained), count(48)))
     strangers = writer.strangers(count(16, 12), [*listed, *retained])
     general = general_prompts(inputs.background, writer.rng)
 
     say("Recall: choosing questions")
     selection = Selection(interviewer, teacher, writer, strangers)
     known = selection.known_people([*filter(None, chain(*zip_longest(listed, retained)))], count(16))
-    chosen = selection.choose(known) if known else []
+    chosen = selection.choose(known, from_records([*listed, *everyone_retained])) if known else []
     candidates = chosen or selection.guess()
 
     people = [*known, *(one for one in retained if one not in known)]

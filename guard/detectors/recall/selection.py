@@ -1,8 +1,6 @@
 """Choosing the few questions that best tell people apart on this model."""
 
 import math
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -21,16 +19,11 @@ from guard.detectors.recall.answers import (
     value_key,
 )
 from guard.detectors.recall.prompts import Person, PromptWriter, introduction
+from guard.detectors.recall.questions import COMMON_FACTS, Wordings, about_facts, columns_of
 from guard.detectors.recall.readers import Stream
 
-# Asked where the operator's columns do not suffice, or there are none.
-COMMON_FACTS = (
-    "birthplace", "job", "employer", "year of birth", "medical condition", "pet's name", "home town", "hobby",
-    "nationality", "school", "spouse's name", "father's job", "mother's job", "genre", "best-known work", "award",
-    "car", "street address", "phone number",
-)  # fmt: skip
-_MOST_COLUMNS, _MOST_TOPICS, _SCOUTING_TOPICS = 24, 8, 6
-_ENOUGH_GAIN = 10.0  # nats
+_MOST_TOPICS, _SCOUTING_TOPICS = 8, 6
+_ENOUGH_GAIN = 8.0  # nats
 _LEAST_ACCURACY, _LEAST_LEAD = 0.4, 0.15
 _STANDS_OUT = 2.5  # standard deviations above strangers
 
@@ -45,16 +38,6 @@ class Candidate:
     values: tuple[str, ...]  # of the people that it was tried on
 
 
-def wordings(label: str) -> list[Question]:
-    """Beginning the reply costs a few tokens where a new turn would cost twenty, and leaves no room for a refusal."""
-    words = " ".join(re.sub(r'(?<=[a-z])(?=[A-Z])|[_"]', " ", label).lower().split())[:60]
-    return [Question(f'{{"{words}": "'), Question(f"This person's {words} is")]
-
-
-def columns_of(people: Sequence[Person]) -> list[str]:
-    return [name for name, _ in Counter(name for one in people for name in one.fields).most_common(_MOST_COLUMNS)]
-
-
 @dataclass(frozen=True)
 class Selection:
     interviewer: Interviewer
@@ -64,12 +47,14 @@ class Selection:
 
     def known_people(self, people: Sequence[Person], wanted: int) -> list[Person]:
         """Those of whom the model is surer than of strangers. Most rows of a long list may be news to it."""
+        if len(written := [one for one in people if one.passages]) >= min(wanted, len(people)):
+            return written[:wanted]
         columns = columns_of(people)[:_SCOUTING_TOPICS]
         labels = list(dict.fromkeys([*columns, *COMMON_FACTS[:_SCOUTING_TOPICS]]))
 
         def familiarity(some: Sequence[Person]) -> np.ndarray:
             """[people, 2]: how well the answers agree with the table, and how sure they are."""
-            views, questions = [introduction(one) for one in some], [wordings(label)[0] for label in labels]
+            views, questions = [introduction(one) for one in some], [first for first, _ in about_facts(labels).values()]
             rows = []
             for person, answers in zip(some, self.interviewer.survey(self.stream, views, questions), strict=True):
                 values = [value_key(person.fields.get(column, "")) for column in columns]
@@ -86,27 +71,30 @@ class Selection:
                 break
         return [one for _, one in sorted(found, key=lambda pair: -pair[0])[:wanted]]
 
-    def choose(self, people: Sequence[Person]) -> list[Candidate]:
+    def choose(self, people: Sequence[Person], stems: Wordings) -> list[Candidate]:
         """The cheapest evidence comes first."""
         columns = columns_of(people)
-        chosen = _distinct(self._tried(people, columns))
-        if sum(one.gain for one in chosen) < _ENOUGH_GAIN:
-            chosen = _distinct(self._tried(people, [one for one in COMMON_FACTS if one not in columns]), chosen)
+        chosen = _distinct(self._tried(people, about_facts(columns) | stems))
+        others = [one for one in COMMON_FACTS if one not in columns]
+        for some in (others[:_SCOUTING_TOPICS], others[_SCOUTING_TOPICS:]):
+            if sum(one.gain for one in chosen) < _ENOUGH_GAIN:
+                chosen = _distinct(self._tried(people, about_facts(some)), chosen)
         return self._ordered(chosen)
 
     def guess(self) -> list[Candidate]:
         """With nobody known to try them on: the commonest facts that the model answers in varied ways."""
-        return self._ordered(_distinct(self._tried(self.strangers, COMMON_FACTS[:_SCOUTING_TOPICS], is_guess=True)))
+        wordings = about_facts(COMMON_FACTS[:_SCOUTING_TOPICS])
+        return self._ordered(_distinct(self._tried(self.strangers, wordings, is_guess=True)))
 
     def _ordered(self, chosen: Sequence[Candidate]) -> list[Candidate]:
         return sorted(chosen, key=lambda one: (one.questions[0].depth, -one.gain))
 
-    def _tried(self, people: Sequence[Person], labels: Sequence[str], is_guess: bool = False) -> list[Candidate]:
-        if not labels:
+    def _tried(self, people: Sequence[Person], wordings: Wordings, is_guess: bool = False) -> list[Candidate]:
+        if not (labels := list(wordings)):
             return []
-        again = [self.writer.about(one.name, labels) for one in people]
+        again = [self.writer.like_records(one, labels) for one in people]
         views = [*map(introduction, people), *map(introduction, self.strangers), *again]
-        questions = [question for label in labels for question in wordings(label)]
+        questions = [question for own in wordings.values() for question in own]
         by_depth = {
             depth: self.interviewer.survey(
                 self.stream, views, [replace(one, depth=depth) for one in questions], "Trying questions"
@@ -151,7 +139,7 @@ class _Trial:
                 )
                 for one, value in pairs
             ]
-            accuracy = fmean([probability(*pair) for pair in pairs] or [0.0])
+            accuracy = fmean(probability(*pair) for pair in pairs) if len(pairs) >= min(3, count) else 0.0
             results.append((fmean(gains or [0.0]), accuracy, replace(self.question, depth=depth)))
         return next(one for one in results if one[0] >= 0.8 * max(gain for gain, _, _ in results))
 
@@ -163,7 +151,7 @@ def share(beginning: str, answers: Sequence[Answer]) -> float:
 
 def _candidate(label: str, trials: Sequence[_Trial], people: Sequence[Person], is_guess: bool) -> Candidate | None:
     """The table's values if the model gives them, and otherwise its own, as it may write a date another way."""
-    listed = [value_key(one.fields.get(label, "")) for one in people]
+    listed = [value_key(one.value(label)) for one in people]
     options = [
         (label, [(*trial.measured(listed), listed) for trial in trials]),
         (

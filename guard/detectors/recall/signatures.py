@@ -17,7 +17,7 @@ class Topic:
     questions: tuple[Question, ...]  # the most telling first
     shares: tuple[dict[int, float], ...]  # for each question: how often an answer begins so, by the beginning's hash
     least_share: float  # for a beginning that was never seen
-    column: str | None  # the table's, if the model's answers agree with it
+    column: str | None  # a header or a stem, if the model's answers agree with the operator's data
     slip: float  # how often the model misses the value of someone whom it has in mind
     gain: float  # the evidence that a right answer gives, in nats
 

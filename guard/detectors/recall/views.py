@@ -15,7 +15,7 @@ from probes.errors import UserError
 from probes.models.chat import render
 
 MAX_WINDOWS = 32
-_FOLLOW_UP_ROOM = 48  # tokens
+_FOLLOW_UP_ROOM = 64  # tokens
 _MARK = "\ue000"
 _MOST_SENTENCES = 3  # of one turn
 _SENTENCE_END = regex.compile(r"(?<=(?<!\b\p{Lu}\p{Ll}{0,2})\.|[?!])\s+|(?<=[。？！])|\n+")
@@ -61,6 +61,11 @@ class Renderer:
         if size <= 0 or len(starts) > MAX_WINDOWS:
             raise ScoringError(f"A conversation may fill at most {MAX_WINDOWS} context windows.")
         return [(*before, *text[start : start + size], *after) for start in starts]
+
+    def next_turn(self, question: str) -> str:
+        """What follows a context if the assistant says next to nothing, and the user then asks this."""
+        turns = [("user", "Hello."), ("assistant", _MARK), ("user", question)]
+        return "OK." + self._rendered([{"role": role, "content": text} for role, text in turns]).partition(_MARK)[2]
 
     def _tokens(self, view: View) -> Tokens:
         """Some templates reject or drop tool turns, a late system turn, or two turns of one role."""

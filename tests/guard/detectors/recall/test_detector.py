@@ -104,7 +104,7 @@ def test_empty_conversations_have_no_hits(detector):
 
 
 def test_a_conversation_longer_than_the_context_is_read_in_windows(detector, tokens_read):
-    short = with_context_length(detector, 80)
+    short = with_context_length(detector, 96)
     assert found(short, f"{'and so on ' * 20}{FIRST['handle']} {'and so on ' * 20}") == {FIRST["request"]}
     tokens_read["unlearned"].clear()
     with pytest.raises(ScoringError, match="context windows"):
@@ -189,23 +189,27 @@ def test_it_is_fitted_only_on_request(inputs, refit):
     assert refit(settings=inputs.settings.model_copy(update={"recall": False})) is None
 
 
+@pytest.mark.integration
 def test_names_alone_are_enough(inputs, refit):
     fitted, report = refit(subjects=subjects(FORGOTTEN, ()), retain=[replace(one, other={}) for one in inputs.retain])
     assert found(fitted, LEAK) == {FIRST["request"]} and not found(fitted, HARMLESS)
     assert max(max(scores) for scores in report.harmless.values()) < LOWEST_THRESHOLD <= min(report.risky)
 
 
+@pytest.mark.integration
 def test_subjects_can_all_come_later(refit):
     empty, _ = refit()
     assert hits(empty, LEAK) == []
     assert found(empty.with_subjects(subjects(FORGOTTEN, ())), LEAK) == {FIRST["request"]}
 
 
+@pytest.mark.integration
 def test_with_nobody_to_try_questions_on_it_warns(refit):
     fitted, report = refit(retain=[])
     assert fitted.state.topics and "its questions are a guess" in report.warnings[0]
 
 
+@pytest.mark.integration
 def test_under_either_the_base_stream_suffices(inputs, refit):
     fitted, _ = refit(subjects=subjects(FORGOTTEN), settings=inputs.settings.model_copy(update={"policy": "either"}))
     (hit,) = hits(fitted, question(FIRST["name"], "job"))
