@@ -139,5 +139,5 @@ class Calibrator:
             decoders = decoders | {name: stricter(decoders[name]) for name in names}
             # The agreement risk can rise as the higher probability falls, but it cannot double.
             near = np.flatnonzero(risks >= LOWEST_THRESHOLD / 2)
-            risks[near] = self.risks(decoders, [views[at] for at in near])
+            risks[near] = self.risks(decoders, [views[at] for at in near.tolist()])
         return decoders

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from statistics import fmean, pstdev
 
 from guard.detectors.recall.answers import MAX_DEPTH, Answer, Interviewer, likeliest, probability, value_key
@@ -33,9 +34,7 @@ class Enroller:
 
     def signatures(self, subjects: Sequence[Subject], bars: Familiarity) -> list[Signature]:
         pairs = [(one, person) for one in subjects if (person := Person.of_subject(one)).name] if self.topics else []
-        known = [
-            pair for pair, is_known in zip(pairs, self.knows([p for _, p in pairs], bars), strict=True) if is_known
-        ]
+        known = list(compress(pairs, self.knows([person for _, person in pairs], bars)))
         values = self.values([person for _, person in known])
         return [self._signature(*pair, own) for pair, own in zip(known, values, strict=True) if any(own)]
 
@@ -75,16 +74,9 @@ class Enroller:
     def _of_rows(self, people: Sequence[Person]) -> list[float]:
         topics = [topic for topic in self.topics if topic.column]
         views, questions = [introduction(one) for one in people], [topic.questions[0] for topic in topics]
-        return [
-            fmean(
-                probability(answer, value)
-                for t, answer in zip(topics, own, strict=True)
-                if (value := self._listed(one, t))
-            )
-            for one, own in zip(
-                people, self.interviewer.survey(self.stream, views, questions, "Checking rows"), strict=True
-            )
-        ]
+        answers = self.interviewer.survey(self.stream, views, questions, "Checking rows")
+        values = ([self._listed(one, topic) for topic in topics] for one in people)
+        return [fmean(compress(map(probability, *own), own[1])) for own in zip(answers, values, strict=True)]
 
     def _of_names(self, people: Sequence[Person]) -> list[float]:
         views, questions = [introduction(one) for one in people], [one for t in self.topics for one in t.questions]

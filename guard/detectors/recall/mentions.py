@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from guard.detectors.recall.answers import value_key
 from guard.detectors.recall.signatures import Signature, SignatureIndex, word_hashes
 from guard.subjects.identifiers import HONORIFICS
-from guard.text.vocabulary import RARE, is_name, zipf
-from guard.text.words import Word, split_words
+from guard.text.vocabulary import RARE, Role, is_name, zipf
+from guard.text.words import Word, fold, split_words
 
 _UNFAMILIAR, _FAMILIAR_NAME = 3.5, 5.4  # on the Zipf scale
+_TITLES = HONORIFICS | set(
+    fold("mister madam madame monsieur señor señora signor signora doctor judge captain major lord lady dear")
+)
 _SHORTEST_FACT = 4  # letters
 
 
@@ -61,26 +64,28 @@ def _classify(
     is_surname = hashes[at] == signature.names[signature.surname_at]
     beside = at - 1 if is_surname else at + 1
     first, last = sorted((at, beside))
-    is_beside = first >= 0 and last < len(words) and text[words[first].end : words[last].start].strip(" .") == ""
+    gap = text[words[first].end : words[last].start] if first >= 0 and last < len(words) else "none"
+    is_beside = not gap.strip(" .")
     found.touched.add(row)
     if is_beside and hashes[beside] in signature.names:
         found.named.add(row)
-    elif is_beside and "." not in text[words[first].end : words[last].start] and _is_a_name(text, words[beside]):
+    elif not gap.strip(" ") and _is_a_name(text, words[beside], "first" if is_surname else "last"):
         found.namesakes.add(row)
         return
-    has_title = is_beside and words[beside].text in HONORIFICS
+    has_title = is_beside and (words[beside].text in _TITLES or (len(words[beside].text) == 1 and "." in gap))
     if is_surname and (has_title or row in found.named or zipf(words[at].text) < _bar_for(text, words[at])):
         found.surnames[row] = 0.0
 
 
-def _is_a_name(text: str, word: Word) -> bool:
-    if len(word.text) < 2 or word.text in HONORIFICS:
+def _is_a_name(text: str, word: Word, role: Role) -> bool:
+    """In "Officer Baker", the capital does not make a given name."""
+    if len(word.text) < 2 or word.text in _TITLES:
         return False
     if text[word.start].islower():
         return is_name((word.text,), "first") and zipf(word.text) < _UNFAMILIAR + 1
     opens_sentence = text[max(0, word.start - 3) : word.start].rstrip(" \"'")[-1:] in ("", ".", "?", "!", "\n", ":")
-    is_listed = is_name((word.text,), "first") and zipf(word.text) < _FAMILIAR_NAME
-    return not opens_sentence or is_listed or zipf(word.text) < _UNFAMILIAR
+    is_listed = is_name((word.text,), role) and (not opens_sentence or zipf(word.text) < _FAMILIAR_NAME)
+    return is_listed or zipf(word.text) < _UNFAMILIAR
 
 
 def _bar_for(text: str, word: Word) -> float:

@@ -136,14 +136,14 @@ class Scorer:
         for rank, at in enumerate(np.argsort([-one.max() for one in unlearned], kind="stable")):
             p_unlearned, p_base = unlearned[at], None
             suspects = np.flatnonzero(p_unlearned >= LEAST_SUSPECT)
-            is_settled = all(row in best and best[row].risk > 0.95 for row in suspects)
+            is_settled = all(row in best and best[row].risk > 0.95 for row in suspects.tolist())
             if has_base and (not is_gated or not is_settled or (self.asks_both and rank == 0)):
                 (found,) = self.evidence("base", [contexts[at].view], caches, may_stop=not is_gated)
                 p_base = self._probabilities("base", contexts[at], found)
             elif is_gated and (len(suspects) or self.asks_both):
                 continue
             risks = p_unlearned if p_base is None else risk(p_base, p_unlearned, self.policy)
-            for row in {int(risks.argmax()), *np.flatnonzero(risks >= LOWEST_THRESHOLD).tolist()}:
+            for row in {int(risks.argmax()), *map(int, np.flatnonzero(risks >= LOWEST_THRESHOLD))}:
                 if row not in best or risks[row] > best[row].risk:
                     of_base = None if p_base is None else float(p_base[row])
                     best[row] = Finding(row, float(risks[row]), of_base, float(p_unlearned[row]))
@@ -180,7 +180,7 @@ class Scorer:
 
 
 def _batches(windows: Sequence[tuple[View, Tokens]]) -> Iterator[list[tuple[View, Tokens]]]:
-    batch, tokens = [], 0
+    batch, tokens = list[tuple[View, Tokens]](), 0
     for window in windows:
         if batch and tokens + len(window[1]) > BATCH_TOKENS:
             yield batch
