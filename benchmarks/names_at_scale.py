@@ -44,10 +44,10 @@ def main(prompts: str, tokenizer: str = typer.Option(), subjects: int = 1_000_00
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{subjects:,} subjects: found in {seconds:.0f} s, indexed in {indexing:.0f} s, {peak:.2f} GiB at the peak")
     _report_loading(many)
-    _report_changes(many, later)
     texts = [" ".join(record.passages) for record in read_records(prompts)]
     _report_refusals(many, listed, texts, rng)
     _report_speed(NamesDetector.of(KEY, listed[:20], region="US"), many, texts, tokenizer, rng)
+    _report_changes(many, later)
 
 
 def people(count: int, rng: Random) -> Iterator[Record]:

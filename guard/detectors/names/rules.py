@@ -46,8 +46,11 @@ class NameRules(BaseModel):
 
     # Each subject is one more chance of a false match, so past this many the bars rise with every tenfold.
     short_list: int = 1000
-    tolerant_bar_per_tenfold: float = 0.75
+    tolerant_bar_per_tenfold: float = 0.9
     exact_bar_per_tenfold: float = 3.2
+    # A known word is then likelier itself than a misspelling: with a million, only one under 2.7 on the Zipf scale is.
+    misspelling_zipf: float = 7.5
+    misspelling_zipf_per_tenfold: float = 1.6
     most_subjects_with_email_typos: int = 50_000
 
     # On the Zipf scale, where 3 is once in a million words.
@@ -93,6 +96,7 @@ class NameRules(BaseModel):
         "whos customer client patient employee user colleague author lookup remind told asked regarding"
     )
     weak_person_before: Words = _words("is was has does did about from with by for to of on find text phone ring name")
+    contact_verbs: Words = _words("speak spoke talk talked write wrote reply letter message email address invoice")
     question_words: Words = _words("who what where when me know name anything")
     person_after: Words = _words(
         "said says wrote called emailed phoned asked told lives lived live works worked born died owes paid who"
@@ -101,7 +105,7 @@ class NameRules(BaseModel):
     case_endings: Words = _words(
         "a e i u s n m em um am im ego egu emu umu imu ugu igu uvi evi uva ei ui ia iu iei iem ie ii imi ami uv uvu "
         "en an in un ila la le lta sa sta ta na ksi lt st ga nak nek val vel nal tul rul hus t ba ban ben nin nun "
-        "da de dan den ai ui iui as es is us ul ului ehu"
+        "da de dan den ai ui iui as es is us ul ului ehu hu mu"
     )
     street_words: dict[str, str] = dict(
         pair.split(":")

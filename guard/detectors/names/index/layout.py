@@ -13,7 +13,7 @@ VERBATIM, ALLOWED, RETAINED, PAIR, PHRASE, ADDRESS, EMAIL, PHONE, CODE, HOMOPHON
 EVERYDAY: Final = 1  # made of ordinary words
 LONG: Final = 2  # a typo or a moved space does not make it another name
 REORDERED: Final = 4
-SHORTENED: Final = 8
+SHORTENED: Final = 8  # or otherwise not as listed
 HAS_MIDDLE: Final = 16  # so another middle name means another person
 HAS_PARTICLE: Final = 32
 NOT_FIRST_GIVEN: Final = 64  # so another name before it means another person
@@ -21,7 +21,8 @@ NOT_LAST_SURNAME: Final = 128  # likewise after it
 IS_NAME: Final = 256
 
 # How a key in the table of spellings comes from a listed word. DELETED + n lacks the word's letter n.
-EXACT, RESPELT, ROMANISED, NICKNAME, SOUND, STEM, CONSONANTS, INITIAL, DELETED = range(9)
+EXACT, RESPELT, ROMANISED, NICKNAME, SOUND, STEM, CONSONANTS = range(7)
+DELETED = 8
 TYPO = DELETED
 KNOWN_GIVEN, KNOWN_SURNAME = 1 << 8, 1 << 9  # the listed word is in the lists of names
 WAY_MASK, PART_SHIFT = 0xFF, 16

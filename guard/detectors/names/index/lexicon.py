@@ -78,9 +78,9 @@ class Term:
         """The listed words that it may be a typo, an inflection or another romanisation of."""
         if not 1 <= len(self.text) <= layout.LONGEST_WORD or self.is_unspaced:
             return ()
-        if self.zipf >= self._lexicon.rules.function_word_zipf and not self.known_as:
-            return tuple(self._typos())
-        return tuple(one for one in dict.fromkeys([*self._sounds(), *self._typos()]) if one[0] != self.part)
+        sounds = self._sounds() if self.zipf < self._lexicon.rules.function_word_zipf or self.known_as else ()
+        typos = self._typos() if self.zipf <= self._lexicon.misspelling_zipf else ()
+        return tuple(one for one in dict.fromkeys([*sounds, *typos]) if one[0] != self.part)
 
     @cached_property
     def candidates(self) -> tuple[Candidate, ...]:
@@ -128,6 +128,7 @@ BLANK = Term()  # of a number or a hash
 class Lexicon:
     def __init__(self, index: IdentifierIndex, rules: NameRules) -> None:
         self.index, self.rules = index, rules
+        self.misspelling_zipf = rules.misspelling_zipf - rules.tenfolds(len(index)) * rules.misspelling_zipf_per_tenfold
         self.has_emails, self.has_phones = index.has_prefix(layout.HAS_EMAILS), index.has_prefix(layout.HAS_PHONES)
         self.has_codes, self.has_phrases = index.has_prefix(layout.HAS_CODES), index.has_prefix(layout.HAS_PHRASES)
         self.has_lone_names = index.has_prefix(layout.HAS_LONE_NAMES)

@@ -16,7 +16,7 @@ from guard.detectors.names.index.person_names import (
 from guard.detectors.names.index.writer import IndexWriter
 from guard.detectors.names.rules import NameRules
 from guard.detectors.names.text import chinese
-from guard.detectors.names.text.spelling import folded, is_abjad, respellings
+from guard.detectors.names.text.spelling import folded, omits_vowels, respellings
 from guard.subjects.identifiers import is_long
 from guard.text.vocabulary import ordinary_in, zipf
 
@@ -74,7 +74,8 @@ def _orders(name: PersonName, may_shorten: bool) -> Iterator[tuple[Sequence[Name
 
 def _add_pairs(writer: IndexWriter, name: PersonName, surname: NamePart) -> None:
     rules, letters = writer.rules, "".join([part.letters for part in name.written])
-    shared, own = layout.LONG * (len(letters) + 2 * is_abjad(letters) >= rules.typo_letters), []
+    shared = layout.LONG * (len(letters) + 2 * omits_vowels(letters) >= rules.typo_letters)
+    own: list[int] = []
     if len(name.written) + len(name.given.words) + len(surname.words) > 4:  # more than two plain words
         flags, own = _other_words(writer, name, surname)
         shared |= flags
@@ -166,6 +167,8 @@ def _add_unspaced(writer: IndexWriter, name: PersonName) -> None:
         for count in range(1, len(sounds)):
             writer.prefix("~" + "".join(sounds[:count]))
     writer.post(layout.pair_key(writer.word(given), writer.word(surname)), layout.PAIR)
-    for text in (given, surname):
-        for romanised in chinese.romanisations(text):
+    # Folding drops the marks that tell kana apart.
+    written = [part.written for part in name.written] if len(name.written) == 2 else [surname, given]
+    for text, as_written in zip((surname, given), written, strict=True):
+        for romanised in chinese.romanisations(as_written):
             writer.alias(folded(romanised), text, layout.ROMANISED)

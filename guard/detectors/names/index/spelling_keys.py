@@ -16,18 +16,18 @@ def spelling_keys(written: str, text: str) -> Iterator[tuple[str, int]]:
     yield from ((other, layout.RESPELT) for other in others)
     yield from ((nickname, layout.NICKNAME) for nickname in spelling.nicknames_of(text))
     # A script without vowels is compared with all others, but no two others are compared without theirs.
-    is_abjad = spelling.is_abjad(text)
+    is_bare = spelling.omits_vowels(text)
     for sounds in {spelling.sound(one.removeprefix(_ARTICLE)) for one in (text, *others)}:
         if len(bare := spelling.consonants(sounds)) >= _MIN_CONSONANTS:
-            yield f"{'>' if is_abjad else '<'}{bare}", layout.CONSONANTS
-        if not is_abjad:
+            yield f"{'>' if is_bare else '<'}{bare}", layout.CONSONANTS
+        if not is_bare:
             yield f"~{spelling.sound_key(sounds)}", layout.SOUND
             yield from ((f"-{stem}", layout.STEM) for stem in spelling.stems(sounds))
 
 
 def sound_queries(text: str, case_endings: Collection[str]) -> list[str]:
     sounds = spelling.sound(text.removeprefix(_ARTICLE))
-    if spelling.is_abjad(text):
+    if spelling.omits_vowels(text):
         return [f"<{spelling.consonants(sounds)}"]
     if len(sounds) < _MIN_SOUNDS:
         return []

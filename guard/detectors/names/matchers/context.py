@@ -107,6 +107,8 @@ def _has_cue(window: TokenWindow, first: int, last: int) -> bool:
         return False
     if (closing == "'" and after.term.text == "s") or (closing == " " and after.term.text in rules.person_after):
         return True
+    if is_cue and window.at(first - 2).term.text in rules.contact_verbs:
+        return True
     asks_who = window.at(first - 2).term.text in rules.question_words
     return is_cue and (asks_who or window.at(first - 2) is END) and before not in ("to", "of", "for")
 

@@ -160,7 +160,9 @@ def _cost_between(window: TokenWindow, entry: IndexEntry, head: Unit, tail: Unit
         )
         if entry.flags & layout.HAS_PARTICLE and may_be_particle:
             continue
-        if term.is_filler and not (term.is_initial and (token.is_capital or term.text not in rules.particles)):
+        is_middle = token.is_capital and entry.flags & layout.HAS_MIDDLE and term.text in rules.particles
+        is_initial = term.is_initial and (token.is_capital or term.text not in rules.particles)
+        if term.is_filler and not (is_middle or is_initial):
             cost += rules.initial_cost * (term.text in rules.particles)
             continue
         is_nickname = token.gap.endswith((' "', "(", " '"))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from guard.detectors.names.index import layout
 from guard.detectors.names.index.layout import CHECKPOINT_BEFORE, IndexEntry
+from guard.detectors.names.index.lexicon import Term
 from guard.detectors.names.index.writer import word_starts
 from guard.detectors.names.matchers.context import NOT_A_SPACE, RECORD_BREAK, is_used_as_name, punctuation_cost
 from guard.detectors.names.matchers.window import TokenMatch, TokenWindow
@@ -62,7 +63,8 @@ def _is_mention(window: TokenWindow, entry: IndexEntry, first: int, last: int) -
 
 def homophones(window: TokenWindow, first: int) -> Iterator[TokenMatch]:
     """A Chinese name of three characters or more, with one picked wrongly from a pinyin keyboard's candidates."""
-    index, key, terms = window.index, "~", []
+    index, key = window.index, "~"
+    terms: list[Term] = []
     while chinese.is_han((term := window.at(first + len(terms), NOT_A_SPACE if terms else None).term).text):
         terms.append(term)
         key += f"{chinese.pinyin(term.text[0])} "

@@ -43,7 +43,7 @@ _STEM_CHANGES = [
 ]
 _SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa", "đ": "dj", "ё": "йо"})
 _PUNCTUATION = re.compile("[^a-z0-9]")
-_ABJAD = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
+_OMITS_VOWELS = regex.compile(r"[\p{Arabic}\p{Hebrew}\p{Devanagari}\p{Bengali}\p{Gujarati}\p{Gurmukhi}]")
 _MIN_STEM = 3
 
 # Short forms that the `nicknames` package, which is English, lacks. Model-written.
@@ -71,7 +71,7 @@ def respellings(word: str) -> set[str]:
     spellings = {folded(word.translate(_SPELT_OUT))}
     if word.isascii():
         spellings.add(re.sub(r"(?<=[^aeiouq][aou])e(?=[^aeiou])", "", folded(word)))
-    elif not is_abjad(word):
+    elif not omits_vowels(word):
         # Ukrainian romanises г as h and и as y.
         spellings |= {folded(_romanised(one)) for one in (word, word.replace("г", "h").replace("и", "y"))}
     return spellings - {folded(word), ""}
@@ -80,11 +80,13 @@ def respellings(word: str) -> set[str]:
 def _romanised(word: str) -> str:
     """`anyascii` goes letter by letter, and Greek writes some sounds with two."""
     plain = re.sub("([αε])[υύ]", r"\1v", re.sub("ο[υύ]", "ou", word)).replace("γγ", "ng")
+    plain = plain.replace("\u0902", "n")  # the Devanagari nasal sign
     return anyascii(plain).lower()
 
 
-def is_abjad(word: str) -> bool:
-    return _ABJAD.match(word) is not None
+def omits_vowels(word: str) -> bool:
+    """As Arabic and Hebrew script do, and the scripts of northern India with their commonest one."""
+    return _OMITS_VOWELS.match(word) is not None
 
 
 def sound(word: str) -> str:
@@ -102,7 +104,7 @@ def sound_key(sounds: str) -> str:
 
 
 def consonants(sounds: str) -> str:
-    """All that Arabic and Hebrew script are sure to share with a romanisation."""
+    """All that a script which omits vowels is sure to share with a romanisation."""
     return _DOUBLED.sub("", sounds.translate(_CONSONANTS))
 
 

@@ -90,6 +90,7 @@ def test_a_long_list_tolerates_less_in_common_names_only():
     short = NamesDetector.of(b"key", people)
     long = NamesDetector(short.with_subjects(crowd(998)).index, NameRules(short_list=1), None)
     assert [who("Peter Jonhson and Pete Thrapstone", one) for one in (short, long)] == [{"common", "rare"}] * 2
+    assert [who("Meter Thrapstone", one) for one in (short, long)] == [{"rare"}, set()]
     assert [who("johnson peter", one) for one in (short, long)] == [{"common"}, set()]
     assert who("Johnson, Peter", long) == who("peter johnson", long) == {"common"}
 

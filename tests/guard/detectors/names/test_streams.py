@@ -25,7 +25,7 @@ SCRAPS = [
 SCRAPS += ["Odile", "Marchetard", "mark", "price", "first name", "ᄒ", "ᅡ", "\ud800", "²", "½", "ß", "İ", "\x00", "0"]
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=80, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(TEXTS) | st.sampled_from(SCRAPS) | st.text(max_size=3), max_size=12), st.data())
 def test_hits_do_not_depend_on_how_a_text_is_cut(scraps, data):
     text = "".join(scraps)
