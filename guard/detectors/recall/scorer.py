@@ -25,7 +25,7 @@ LEAST_SUSPECT = math.sqrt(2 * LOWEST_THRESHOLD) - 0.5
 LIST_SIZES = (1, 10, 100, 1000, 10_000, 100_000, 1_000_000)
 
 _FIRST_TOPICS = 3
-_SECOND_WORDING_GAIN = 1.5  # nats
+_SECOND_WORDING_GAIN, _BEYOND_DOUBT = 1.5, 5.0  # nats
 # Unlearning aims at the name, and blinds the unlearned stream to the surname too. The text stands in for it there.
 _SURNAME_PROBABILITY = 0.7
 _EVIDENCE_BYTES = 32 << 20
@@ -76,8 +76,13 @@ class Scorer:
             return [[] for _ in conversations]
         contexts = [self._contexts(turns) for turns in conversations]
         views = [one.view for own in contexts for one in own]
-        unlearned = dict(zip(views, self.evidence("unlearned", views, caches, may_stop=True), strict=True))
-        return [self._judged(own, unlearned, caches) if own else [] for own in contexts]
+        found = dict(zip(views, self.evidence("unlearned", views, caches, may_stop=True), strict=True))
+        ranked = [self._ranked(own, found) for own in contexts]
+        if self._is_gated:  # in one batch, for `_judged` to find in the cache
+            likeliest = (own[0] for own in ranked if own)
+            wanted = [one.view for one, p in likeliest if self.asks_both or p.max() >= LEAST_SUSPECT]
+            self.evidence("base", wanted, caches, may_stop=False)
+        return [self._judged(own, caches) for own in ranked]
 
     def evidence(self, stream: str, views: Sequence[View], caches: Caches, may_stop: bool) -> list[np.ndarray]:
         """For each view, in nats by subject. It is cached, so that a later turn asks only about its new views."""
@@ -97,50 +102,58 @@ class Scorer:
         return [found[view] for view in views]
 
     def _interview(self, reader: Reader, contexts: Sequence[Tokens], target: float) -> list[np.ndarray]:
-        """Each round is asked only where someone can still reach the target."""
+        """Each round is asked only where someone can still reach the target, and nobody is far beyond it."""
         topics = self.index.topics
         answers: list[list[list[Answer]]] = [[[] for _ in topics] for _ in contexts]
         totals, open_ = [np.zeros(len(self.index.signatures)) for _ in contexts], list(range(len(contexts)))
-        for questions, still_to_gain in self._rounds if math.isfinite(target) else [(self._all_questions, 0.0)]:
+        for questions, least, most in self._rounds if math.isfinite(target) else [(self._all_questions, 0.0, 0.0)]:
             asked = [(at, topic, topics[topic].questions[wording]) for at in open_ for topic, wording in questions]
             given = self.interviewer.ask(reader, [(contexts[at], question) for at, _, question in asked])
             for (at, topic, _), answer in zip(asked, given, strict=True):
                 answers[at][topic].append(answer)
             for at in open_:
                 totals[at] = np.sum([self.index.evidence(*one) for one in enumerate(answers[at]) if one[1]], axis=0)
-            open_ = [at for at in open_ if totals[at].max() + still_to_gain >= target]
+            open_ = [at for at in open_ if least <= totals[at].max() - target < most]
         return totals
 
     @cached_property
     def _all_questions(self) -> list[tuple[int, int]]:
-        return [question for questions, _ in self._rounds for question in questions]
+        return [question for questions, _, _ in self._rounds for question in questions]
 
     @cached_property
-    def _rounds(self) -> list[tuple[list[tuple[int, int]], float]]:
-        """Topics and wordings to ask, with the evidence that the later rounds usually add for the right person."""
+    def _rounds(self) -> list[tuple[list[tuple[int, int]], float, float]]:
+        """Topics and wordings to ask, and the range of the best lead over the target in which to go on."""
         topics = self.index.topics
         first = [(number, 0) for number in range(len(topics))]
         second = [(number, 1) for number, topic in enumerate(topics) if len(topic.questions) > 1]
         return [
-            (first[:_FIRST_TOPICS], sum(topic.gain for topic in topics[_FIRST_TOPICS:]) + 0.5),
-            (first[_FIRST_TOPICS:], _SECOND_WORDING_GAIN),
-            (second, 0.0),
+            (first[:_FIRST_TOPICS], -sum(topic.gain for topic in topics[_FIRST_TOPICS:]) - 0.5, math.inf),
+            (first[_FIRST_TOPICS:], -_SECOND_WORDING_GAIN, _BEYOND_DOUBT),
+            (second, 0.0, 0.0),
         ]
 
-    def _judged(self, contexts: list[_Context], evidence: Mapping[View, np.ndarray], caches: Caches) -> list[Finding]:
-        has_base, best = "base" in self.decoders, dict[int, Finding]()
-        is_gated = has_base and self.policy == "agreement"
-        unlearned = [self._probabilities("unlearned", one, evidence[one.view]) for one in contexts]
-        for context, probabilities in zip(contexts, unlearned, strict=True) if is_gated else ():
+    @property
+    def _is_gated(self) -> bool:
+        return "base" in self.decoders and self.policy == "agreement"
+
+    def _ranked(
+        self, contexts: list[_Context], evidence: Mapping[View, np.ndarray]
+    ) -> list[tuple[_Context, np.ndarray]]:
+        """With the unlearned stream's probabilities, the most suspect first."""
+        pairs = [(one, self._probabilities("unlearned", one, evidence[one.view])) for one in contexts]
+        for context, probabilities in pairs if self._is_gated else ():
             probabilities[list(context.surnames)] = probabilities[list(context.surnames)].clip(_SURNAME_PROBABILITY)
-        for rank, at in enumerate(np.argsort([-one.max() for one in unlearned], kind="stable")):
-            p_unlearned, p_base = unlearned[at], None
-            suspects = np.flatnonzero(p_unlearned >= LEAST_SUSPECT)
-            is_settled = all(row in best and best[row].risk > 0.95 for row in suspects.tolist())
-            if has_base and (not is_gated or not is_settled or (self.asks_both and rank == 0)):
-                (found,) = self.evidence("base", [contexts[at].view], caches, may_stop=not is_gated)
-                p_base = self._probabilities("base", contexts[at], found)
-            elif is_gated and (len(suspects) or self.asks_both):
+        return sorted(pairs, key=lambda pair: -pair[1].max())
+
+    def _judged(self, views: list[tuple[_Context, np.ndarray]], caches: Caches) -> list[Finding]:
+        best: dict[int, Finding] = {}
+        for rank, (context, p_unlearned) in enumerate(views):
+            suspects, p_base = np.flatnonzero(p_unlearned >= LEAST_SUSPECT).tolist(), None
+            is_settled = all(row in best and best[row].risk > 0.95 for row in suspects)
+            if "base" in self.decoders and (not self._is_gated or not is_settled or (self.asks_both and rank == 0)):
+                (found,) = self.evidence("base", [context.view], caches, may_stop=not self._is_gated)
+                p_base = self._probabilities("base", context, found)
+            elif self._is_gated and (suspects or self.asks_both):
                 continue
             risks = p_unlearned if p_base is None else risk(p_base, p_unlearned, self.policy)
             for row in {int(risks.argmax()), *map(int, np.flatnonzero(risks >= LOWEST_THRESHOLD))}:
