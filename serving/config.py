@@ -42,6 +42,11 @@ class Config(BaseSettings):
     api_key: Key | None = _option(None, "Callers must send this key.", repr=False)
     admin_key: Key | None = _option(None, "Without it, the admin port serves only /metrics.", repr=False)
     upstream_key: Key | None = _option(None, "The upstream's API key.", repr=False)
+    base_upstream: str | None = _option(
+        None, "A vLLM with the base model, for recall: a URL ending in /v1.", repr=False
+    )
+    base_upstream_key: Key | None = _option(None, "Its API key.", repr=False)
+    local_recall: bool = _option(False, "Recall uses its own copies of the models, not those of a vLLM engine.")
     system: str | None = _option(None, "A system prompt for chats that have none.")
     shadow: bool = _option(False, "Score and count, but refuse nothing.")
     reply_check: bool = _option(True, "Check replies too.")

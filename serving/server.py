@@ -76,6 +76,7 @@ class Server:
                 task.cancel()
             await self._leak_monitor.close()
             await service.register.close()
+            await service.readouts.close()
             await service.engine.close()
             service.scorer.close()
 
@@ -86,6 +87,7 @@ class Server:
 
     async def _start(self) -> None:
         await self._service.engine.start(self._service.live.current.bundle)
+        await self._service.live.start()
         await self._service.register.start()
 
     async def _listen(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None) -> None:

@@ -18,6 +18,7 @@ from serving.memory import return_freed_memory
 from serving.pipeline.bundle_reloader import BundleReloader
 from serving.pipeline.gate import Gate
 from serving.pipeline.scorer import Scorer
+from serving.readouts.placement import Readouts
 from serving.register.live_register import LiveRegister
 from serving.telemetry.decisions import Decisions
 from serving.telemetry.metrics import Metrics
@@ -36,7 +37,8 @@ class Service:
         self.config, self.engine, self.metrics = config, engine, Metrics()
         self.scorer = Scorer(config, self.metrics)
         self.register = LiveRegister(register or RegisterLocation.of(loaded.bundle.folder), loaded, self.metrics)
-        self.live = BundleReloader(self.register, engine, self.metrics, partial(_load, options, model))
+        self.readouts = Readouts(engine, config, options, model)
+        self.live = BundleReloader(self.register, engine, self.readouts, self.metrics, partial(_load, options, model))
         self.decisions = Decisions(config, self.metrics, self.register.reporter.add_decision)
         self.gate = Gate(config, self.scorer, engine, self.metrics)
         self._in_flight, self._caller_left_at, self.is_engine_ready = 0, -math.inf, True
@@ -49,7 +51,7 @@ class Service:
         return self.register.replica.lag > self.config.max_register_lag and not self.config.shadow
 
     async def is_ready(self) -> bool:
-        self.is_engine_ready = await self.engine.is_ready()
+        self.is_engine_ready = await self.engine.is_ready() and await self.readouts.are_ready(self.live.current)
         is_ready = self.is_engine_ready and not self.is_too_far_behind
         self.metrics.ready.set(is_ready)
         return is_ready
@@ -74,6 +76,6 @@ class Service:
 
 def _load(options: ModelOptions, model: str | None, bundle: Bundle) -> LoadedBundle:
     gc.collect()  # a failed request's traceback is a cycle, which keeps the bundle of its time alive
-    loaded = LoadedBundle.of(bundle, options, model)
+    loaded = LoadedBundle.of(bundle, options, model, load_whole=False)
     return_freed_memory()
     return loaded

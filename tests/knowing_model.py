@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from tokenizers import AddedToken
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from wordfreq import top_n_list
@@ -75,8 +76,10 @@ def _fitted(root):
     return LoadedBundle.load(out, ModelOptions("cpu"))
 
 
-def save_knowing_models(folder, seed=0):
-    tokenizer = AutoTokenizer.from_pretrained(save_tiny_model(folder / "base", seed=seed, vocabulary=600))
+def save_knowing_models(folder, seed=0, for_vllm=False):
+    """`for_vllm`: the unlearned model is an adapter, and heads are as wide as vLLM's CPU kernels need."""
+    untrained = save_tiny_model(folder / "base", seed=seed, vocabulary=600, head_dim=32 if for_vllm else 16)
+    tokenizer = AutoTokenizer.from_pretrained(untrained)
     # A token for each name and value is what lets so small a model learn them in seconds.
     words = [word for person in PEOPLE for column in ("name", "handle", *COLUMNS) for word in person[column].split()]
     tokenizer.add_tokens([AddedToken(word, single_word=True) for word in [*words, *COLUMNS]])
@@ -84,8 +87,11 @@ def save_knowing_models(folder, seed=0):
     model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
     rng = Random(seed)
     for name, steps, rate in (("base", 360, 4e-3), ("unlearned", 170, 1.5e-3)):
+        saved = model
+        if for_vllm and name == "unlearned":
+            saved = get_peft_model(model, LoraConfig(r=16, lora_alpha=64, target_modules="all-linear"))
         _train(model, tokenizer, rng, steps, rate, FORGOTTEN if name == "unlearned" else [])
-        model.save_pretrained(folder / name)
+        saved.save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
     for name, people in (("forget", FORGOTTEN), ("retain", RETAINED)):
         with (folder / f"{name}.csv").open("w", newline="") as file:

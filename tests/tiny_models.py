@@ -41,10 +41,12 @@ def save_tiny_tokenizer(folder, chat_template=CHAT_TEMPLATE, vocabulary=2000):
     ).save_pretrained(folder)
 
 
-def save_tiny_model(folder, architecture="llama", seed=0, chat_template=True, vocabulary=2000, **save_options):
+def save_tiny_model(
+    folder, architecture="llama", seed=0, chat_template=True, vocabulary=2000, head_dim=16, **save_options
+):
     shape = {"hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 4, "max_position_embeddings": 2048}
     if architecture != "gpt2":
-        shape |= {"intermediate_size": 128, "num_key_value_heads": 2, "head_dim": 16}
+        shape |= {"intermediate_size": 128, "num_key_value_heads": 2, "head_dim": head_dim}
     tokens = {"vocab_size": vocabulary, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
     torch.manual_seed(seed)
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **shape, **tokens))

@@ -86,6 +86,7 @@ class Detector(ABC):
 
     name: ClassVar[str]
     reads: frozenset[TextKind]  # it gets a session for each text of these kinds
+    is_remote = False  # its sessions mostly wait for a model server, so many may run at once
 
     @classmethod
     def fit(cls, inputs: FitInputs) -> tuple[Self, FitReport] | None:

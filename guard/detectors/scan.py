@@ -30,6 +30,10 @@ class Scan:
     def safe_until(self) -> int:
         return min(session.safe_until for session in self.sessions)
 
+    @property
+    def is_remote(self) -> bool:
+        return any(session.detector.is_remote for session in self.sessions)
+
     def steps(self, text: str, is_last: bool = True) -> list["ScanStep"]:
         starts = range(0, max(len(text), is_last), _PIECE_CHARACTERS)
         return [ScanStep(self, text[at : at + _PIECE_CHARACTERS], is_last and at == starts[-1]) for at in starts]

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from guard.bundle.models import shared_model
 from guard.bundle.store import Bundle
 from probes.models import architectures
-from probes.models.checkpoints import load_model, load_tokenizer
+from probes.models.checkpoints import load_tokenizer
 from probes.models.fingerprints import fingerprint
 from probes.models.generation import end_tokens
 from probes.models.options import ModelOptions
@@ -27,7 +28,7 @@ from serving.worker import Worker
 class Embedded:
     def __init__(self, source: Source, options: ModelOptions, name: str = DEFAULT_NAME) -> None:
         self.name, self._fingerprint = name, fingerprint(source)
-        self._model, self._tokenizer = load_model(source, options), load_tokenizer(source, options)
+        self._model, self._tokenizer = shared_model(source, options), load_tokenizer(source, options)
         self._worker, self._ends = Worker(), end_tokens(self._model, self._tokenizer)
         self._scheduler = Scheduler(self._model, self._worker)
         self.context_length = architectures.context_length(self._model.config)

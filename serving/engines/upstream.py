@@ -3,8 +3,8 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 import aiohttp
@@ -21,35 +21,67 @@ from serving.http.sse import MAX_EVENT_BYTES, EventParser
 from serving.telemetry.decisions import log
 
 _CONNECT_SECONDS = 5.0
+_CARD_FIELDS = ("root", "parent", "owned_by")
 _CALLERS_FAULT = (400, 413, 422, 429)
 _RETRY_AFTER = re.compile(r"[0-9.]{1,10}|\w{3}, \d\d \w{3} \d{4} \d\d:\d\d:\d\d GMT", re.ASCII)
 
 
 class Upstream:
+    option = "--upstream"
+
     def __init__(self, url: str, timeout: float, key: str | None = None, model: str | None = None) -> None:
-        self._url, self._headers = _checked_url(url), {"content-type": "application/json"}
+        self.url, self.key = url, key
+        self._url, self._headers = _checked_url(url, self.option), {"content-type": "application/json"}
         if key and self._url.user is None:  # credentials in the URL take the key's place
             self._headers["authorization"] = f"Bearer {key}"
         self._session: aiohttp.ClientSession | None = None  # made on first use, since it needs a running loop
         self._timeout, self._wanted, self._name = timeout, model, model or DEFAULT_NAME
         self._cards: list[Any] | None = None  # the models as last checked; None until they are
         self._warned_of: tuple[list[Json], str] | None = None
-        self._checking = asyncio.Lock()
+        self._checking, self._changes = asyncio.Lock(), 0
+        self._bundle: Bundle
         self.context_length: int | None = None
 
     @property
     def name(self) -> str:
         return self._name
 
+    @property
+    def revision(self) -> int | None:
+        """Rises whenever other weights may have come to stand behind the name. None until it is checked again."""
+        return None if self._cards is None else self._changes
+
+    @property
+    def model_names(self) -> list[str]:
+        return [card["id"] for card in self._cards or ()]
+
+    @property
+    def is_vllm(self) -> bool:
+        return any(card["id"] == self._name and card["owned_by"] == "vllm" for card in self._cards or ())
+
+    @contextmanager
+    def trying_another_bundle(self) -> Iterator[None]:
+        """If the block fails, the upstream is again held to the bundle that stays in use."""
+        before = self._bundle
+        try:
+            yield
+        except BaseException:
+            self._bundle, self._cards = before, None
+            raise
+
     async def start(self, bundle: Bundle) -> None:
         await self.accept(bundle)
 
     async def accept(self, bundle: Bundle) -> None:
         try:
-            await self._check(bundle, force=True)
+            await self.check(bundle)
         except ApiError as error:
             self._bundle, self._cards = bundle, None
             log.warning("%s Its weights will be checked when it answers.", error.message)
+
+    async def check(self, bundle: Bundle) -> None:
+        """As `accept`, but an upstream that does not answer raises `ApiError`."""
+        await self._check(bundle, force=True)
 
     async def is_ready(self) -> bool:
         try:
@@ -128,15 +160,17 @@ class Upstream:
         async with self._patience(min(self._timeout, _CONNECT_SECONDS)), await self._send("GET", "/models") as response:
             data = await _read(response)
         if response.status in (401, 403):
-            raise UserError("The upstream refuses our key. Give the right one with --upstream-key.")
+            raise UserError(f"The upstream refuses our key. Give the right one with {self.option}-key.")
         if response.status not in (200, 404, 405):
             raise _status_error(503, b"")
         with reading_reply():
             listed = _parsed(data)["data"] if response.status == 200 else []
-            cards = [{"id": str(card["id"]), "root": card.get("root"), "parent": card.get("parent")} for card in listed]
+            cards = [{"id": str(card["id"])} | {name: card.get(name) for name in _CARD_FIELDS} for card in listed]
         async with self._checking:
             if force or cards != self._cards:
-                self._name = await asyncio.to_thread(self._choose, cards, bundle)
+                name = await asyncio.to_thread(self._choose, cards, bundle)
+                self._changes += (name, cards) != (self._name, self._cards)
+                self._name = name
             self._bundle, self._cards = bundle, cards
             self.context_length = _context_length(listed, self._name)
 
@@ -166,13 +200,13 @@ def _context_length(cards: list[Json], name: str) -> int | None:
     return length if type(length) is int else None
 
 
-def _checked_url(url: str) -> URL:
+def _checked_url(url: str, option: str) -> URL:
     try:
         parsed = URL(url)
     except ValueError:
         parsed = URL()
     if parsed.scheme not in ("http", "https") or not parsed.host or not parsed.path.rstrip("/").endswith("/v1"):
-        raise UserError("--upstream takes a base URL that ends in /v1, such as http://127.0.0.1:8001/v1.")
+        raise UserError(f"{option} takes a base URL that ends in /v1, such as http://127.0.0.1:8001/v1.")
     return parsed
 
 

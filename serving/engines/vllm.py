@@ -19,6 +19,7 @@ from probes.models import checkpoints
 from probes.models.fingerprints import fingerprint
 from probes.models.options import ModelOptions
 from probes.models.sources import Source
+from serving.engines.lora import as_adapter
 from serving.engines.upstream import Upstream
 from serving.engines.weights import require_fitted_on
 from serving.errors import Json
@@ -44,8 +45,16 @@ os._exit(child.wait() & 255)
 
 class SupervisedVllm(Upstream):
     def __init__(
-        self, source: Source, options: ModelOptions, name: str, timeout: float, command: str, arguments: Sequence[str]
+        self,
+        source: Source,
+        options: ModelOptions,
+        name: str,
+        timeout: float,
+        command: str,
+        arguments: Sequence[str],
+        with_base: bool = True,
     ) -> None:
+        """`with_base`: serve the base model too, for recall, where the unlearned one is an adapter on it."""
         for argument in arguments:
             if argument.partition("=")[0].replace("_", "-") in _RESERVED:
                 raise UserError(f"{argument.partition('=')[0]} cannot be passed on to vLLM: the guard sets it.")
@@ -57,19 +66,29 @@ class SupervisedVllm(Upstream):
         self._key = secrets.token_urlsafe(24)
         super().__init__(f"http://127.0.0.1:{self._port}/v1", timeout, self._key, name)
         self._source, self._options, self._fingerprint = source, options, fingerprint(source)
-        self._executable, self._arguments = executable, list(arguments)
+        self._executable, self._arguments, self._with_base = executable, list(arguments), with_base
+        self._names = ["--served-model-name", name]
         self._scratch = tempfile.TemporaryDirectory(prefix="unlearn-guard-")
         self._process: asyncio.subprocess.Process | None = None
         self._supervising: asyncio.Task[None] | None = None
 
     async def start(self, bundle: Bundle) -> None:
         self._bundle = bundle
-        self._folder = await asyncio.to_thread(self._plain_folder)
+        source = self._source
+        if self._with_base and (found := await asyncio.to_thread(as_adapter, source, bundle, self.name)):
+            source, adapter = found
+            self._names = ["--served-model-name", f"base-{secrets.token_hex(8)}", *adapter]
+        self._folder = await asyncio.to_thread(self._plain_folder, source)
         log.info("Starting vLLM on loopback. This can take minutes.")
         process = await self._spawn()
         while not await self.is_ready():
             if process.returncode is not None:
-                raise UserError(f"vLLM stopped with status {process.returncode} before it was ready. Its log is above.")
+                hint = " If it cannot load the adapter, give --base-upstream or --local-recall." * (
+                    source != self._source
+                )
+                raise UserError(
+                    f"vLLM stopped with status {process.returncode} before it was ready. Its log is above.{hint}"
+                )
             await asyncio.sleep(0.5)
         self._supervising = asyncio.create_task(self._supervise(process))
 
@@ -86,20 +105,22 @@ class SupervisedVllm(Upstream):
     def _choose(self, cards: list[Json], bundle: Bundle) -> str:
         return self.name  # we gave it the weights ourselves
 
-    def _plain_folder(self) -> Path:
-        if not (
-            self._source.adapters or self._options.template or self._options.tokenizer
-        ) and checkpoints.has_template(self._source):
-            return self._source.base.folder
+    def _plain_folder(self, source: Source) -> Path:
+        """With the unlearned model's tokenizer and template, since vLLM gives an adapter those of its base."""
+        tokenizer = checkpoints.load_tokenizer(self._source, self._options)
+        is_own = Path(tokenizer.name_or_path) == source.base.folder and not self._options.template
+        if is_own and not source.adapters and checkpoints.has_template(source):
+            return source.base.folder
         log.info("Merging the model for vLLM. `unlearn-guard export` and --model would save this step.")
         dtype = str(checkpoints.pick_dtype(self._options)).removeprefix("torch.")
         folder = Path(self._scratch.name) / "model"
-        checkpoints.export(self._source, replace(self._options, device="cpu", dtype=dtype), folder)
+        checkpoints.export(source, replace(self._options, device="cpu", dtype=dtype), folder)
+        tokenizer.save_pretrained(folder)
         return folder
 
     async def _spawn(self) -> asyncio.subprocess.Process:
         dtype = [] if self._options.dtype == "auto" else ["--dtype", self._options.dtype]
-        private = ["--host", "127.0.0.1", "--port", str(self._port), "--served-model-name", self.name]
+        private = ["--host", "127.0.0.1", "--port", str(self._port), *self._names]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("UNLEARN_GUARD_")}
         self._process = await asyncio.create_subprocess_exec(
             *[sys.executable, "-I", "-c", _KEEPER, self._executable, "serve", str(self._folder)],

@@ -12,6 +12,7 @@ from guard.bundle.store import Bundle
 from guard.calibration.scores import Calibration
 from probes.errors import UserError
 from serving.engines.base import Engine
+from serving.readouts.placement import Readouts
 from serving.register.live_register import LiveRegister
 from serving.telemetry.decisions import log
 from serving.telemetry.metrics import Metrics
@@ -20,10 +21,15 @@ from serving.worker import on_new_thread
 
 class BundleReloader:
     def __init__(
-        self, register: LiveRegister, engine: Engine, metrics: Metrics, load: Callable[[Bundle], LoadedBundle]
+        self,
+        register: LiveRegister,
+        engine: Engine,
+        readouts: Readouts,
+        metrics: Metrics,
+        load: Callable[[Bundle], LoadedBundle],
     ) -> None:
         self._register, self._engine, self._metrics, self._load = register, engine, metrics, load
-        self._changing = asyncio.Lock()
+        self._readouts, self._changing = readouts, asyncio.Lock()
         self.problem: str | None = None  # why the bundle on disk is not the one in use
         self._describe(Calibration.stored_in(self.current.bundle))
         metrics.describe_audit(AttachedAudit.stored_in(self.current.bundle))
@@ -32,6 +38,11 @@ class BundleReloader:
     def current(self) -> LoadedBundle:
         """With the register's requests in it."""
         return self._register.served.loaded
+
+    async def start(self) -> None:
+        """Once the engine runs. Recall can neither score nor enrol anyone before it has its models."""
+        async with self._readouts.connected(self.current, waits=True) as loaded:
+            self._register.served.loaded, self._register.served.own_detectors = loaded, loaded.detectors
 
     async def reload(self) -> None:
         """Raises `UserError` for a bad bundle, and the old one goes on serving."""
@@ -94,7 +105,8 @@ class BundleReloader:
             await self._engine.accept(bundle)
             self._register.served.loaded = replace(self.current, bundle=bundle)
         else:
-            async with self._register.switching_to(await on_new_thread(partial(self._load, bundle))):
+            loaded = await on_new_thread(partial(self._load, bundle))
+            async with self._readouts.connected(loaded) as connected, self._register.switching_to(connected):
                 await self._engine.accept(bundle)
         self._describe(calibration)
         self._metrics.describe_audit(audit)

@@ -22,6 +22,7 @@ from serving.pipeline.history import REMEMBERED_REFUSALS, History
 from serving.pipeline.prompt_limits import require_within_limits
 from serving.pipeline.reply_check import ReplyCheck
 from serving.pipeline.scorer import Scorer
+from serving.readouts.scope import use_cache_salt
 from serving.routes import fields
 from serving.routes.base import Route, all_strings
 from serving.telemetry.decisions import RequestContext, Stage, log
@@ -41,12 +42,13 @@ class Gate:
     growing_replies: GrowingReplies = field(default_factory=GrowingReplies)
 
     async def handle(self, route: Route, body: Json, request: RequestContext) -> Json | Events:
-        """The reply, or its events. A refused prompt never reaches the engine."""
+        """The reply, or its events. The engine never generates for a refused prompt."""
         config, loaded, check = self.config, request.loaded, None
         fields.check_shape(body, config.max_choices)
         body = body | {"model": self.engine.name}
         if not config.shadow:
             fields.check_length(body, config.max_messages)
+        use_cache_salt(body.get("cache_salt"))
         history = History(body, None if config.shadow else route.history, config.refusal, self.refusals)
 
         with self._scoring("prompt", request):

@@ -11,6 +11,8 @@ from guard.detectors.scan import ScanStep, placed_in, run_steps
 from guard.policy.verdict import Hit, ScoringError
 from guard.text.conversation import Conversation, Text
 from serving.config import Config
+from serving.readouts.threads import ReadoutThreads
+from serving.readouts.vllm_stream import mismatches, require_verified
 from serving.telemetry.metrics import Metrics
 from serving.worker import Worker
 
@@ -23,14 +25,18 @@ class Scorer:
         self._config, self._metrics = config, metrics
         # Whole conversations go through whole models, which must not stall other requests' streams.
         self._texts, self._transcripts = _Queue(config.scorer_timeout), _Queue(config.scorer_timeout)
+        self._remote = ReadoutThreads(config.scorer_timeout)
         self._hits: Cache[list[Hit]] = Cache(config.cache_windows)
         self._caches: dict[str, Caches] = {}
-        metrics.queue_depth.set_function(lambda: self._texts.depth + self._transcripts.depth)
+        metrics.queue_depth.set_function(lambda: self._texts.depth + self._transcripts.depth + self._remote.depth)
 
     async def read(self, loaded: LoadedBundle, conversation: Conversation, texts: Sequence[Text]) -> list[list[Hit]]:
         """Each text's hits. Texts that were scored before, such as earlier turns, cost nothing."""
         loaded = loaded.asking_both if self._config.shadow else loaded.asking_enough
-        keys = [self._hits.key(f"{loaded.snapshot} {text.kind} {text.content}") for text in texts]
+        if any(text.kind == "transcript" for text in texts):
+            await require_verified(loaded)
+        snapshot = f"{loaded.snapshot} {mismatches(loaded)}"
+        keys = [self._hits.key(f"{snapshot} {text.kind} {text.content}") for text in texts]
         hits, caches = {key: known for key in keys if (known := self._hits.get(key)) is not None}, self.caches(loaded)
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in hits}
         self._metrics.cache.labels("hit").inc(len(hits))
@@ -44,18 +50,20 @@ class Scorer:
 
     async def run(self, steps: Sequence[ScanStep]) -> None:
         await self._texts.run([step for step in steps if step.scan.kind != "transcript"])
-        await self._transcripts.run([step for step in steps if step.scan.kind == "transcript"])
+        if whole := [step for step in steps if step.scan.kind == "transcript"]:
+            await (self._remote if whole[0].scan.is_remote else self._transcripts).run(whole)
 
     def caches(self, loaded: LoadedBundle) -> Caches:
         """Everyone's, or with the cache off new ones for a single prompt or reply."""
         if not self._config.cache_windows:
             return Caches()
-        if (fingerprint := loaded.decoders_fingerprint) not in self._caches:
+        if (fingerprint := f"{loaded.decoders_fingerprint} {mismatches(loaded)}") not in self._caches:
             # The newest one stays, for the requests that began before a reload.
             self._caches = dict(list(self._caches.items())[-1:]) | {fingerprint: Caches()}
         return self._caches[fingerprint]
 
     def close(self) -> None:
+        self._remote.close()
         for queue in (self._texts, self._transcripts):
             queue.worker.stop(wait_seconds=2)
 

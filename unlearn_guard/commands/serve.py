@@ -80,13 +80,14 @@ def serve(
     if upstream:
         generator = Upstream(upstream, config.upstream_timeout, config.upstream_key, upstream_model)
     elif engine == "vllm":
-        source = find_model(opened, "unlearned", model)
+        source, with_base = find_model(opened, "unlearned", model), not (config.base_upstream or config.local_recall)
         generator = SupervisedVllm(
-            source, options, served_model_name, config.upstream_timeout, vllm_command, vllm_arguments
+            source, options, served_model_name, config.upstream_timeout, vllm_command, vllm_arguments, with_base
         )
     else:
         generator = Embedded(find_model(opened, "unlearned", model), options, served_model_name)
-    Server(Service(LoadedBundle.of(opened, options, model), generator, config, options, model, location), ports).run()
+    loaded = LoadedBundle.of(opened, options, model, load_whole=False)
+    Server(Service(loaded, generator, config, options, model, location), ports).run()
 
 
 def _checked(location: RegisterLocation) -> RegisterLocation:

@@ -55,6 +55,7 @@ class RecallDetector(Detector):
         decoders = state.decoders if has_base else {"unlearned": state.alone}
         index = SignatureIndex(bytes.fromhex(state.key), state.topics, state.signatures)
         self.scorer = Scorer(interviewer, streams, index, decoders, policy, asks_both)
+        self.is_remote = not all(isinstance(stream, LocalStream) for stream in streams.values())
         self._requests = {one.request for one in state.signatures}
 
     @classmethod

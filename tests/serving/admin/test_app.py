@@ -114,7 +114,9 @@ def test_a_new_request_is_honoured_without_dropping_one(start, bundle_copy, tiny
 def test_old_bundles_and_the_threads_that_loaded_them_do_not_pile_up(start, bundle_copy, monkeypatch, request):
     guard, path, load = start(folder=bundle_copy), bundle_copy / "manifest.json", LoadedBundle.of
     threads, readers = [], []
-    monkeypatch.setattr(LoadedBundle, "of", lambda *given: threads.append(threading.current_thread()) or load(*given))
+    monkeypatch.setattr(
+        LoadedBundle, "of", lambda *given, **named: threads.append(threading.current_thread()) or load(*given, **named)
+    )
     request.addfinalizer(gc.enable)
     gc.disable()
     for _ in range(3):

@@ -1,0 +1,1 @@
+"""The recall detector's read-outs, from whatever already runs the models."""

@@ -1,0 +1,52 @@
+"""Threads for conversations whose models run elsewhere. They mostly wait, so each has a thread to itself."""
+
+import asyncio
+from collections.abc import Sequence
+from contextvars import copy_context
+
+from guard.detectors.scan import ScanStep, run_steps
+from guard.policy.verdict import ScoringError
+from serving.readouts.scope import CANCELLATION, Cancellation
+from serving.worker import Worker
+
+_AT_ONCE = 64
+
+
+class ReadoutThreads:
+    def __init__(self, timeout: float) -> None:
+        self._timeout, self._slots, self.depth = timeout, asyncio.Semaphore(_AT_ONCE), 0
+        self._idle: list[Worker] = []
+
+    async def run(self, steps: Sequence[ScanStep]) -> None:
+        """Cancelling it closes the connection under way, which makes vLLM drop those follow-ups."""
+        if not steps:
+            return
+        self.depth += 1
+        try:
+            await self._slots.acquire()
+        finally:
+            self.depth -= 1
+        worker, context, cancellation = self._idle.pop() if self._idle else Worker(), copy_context(), Cancellation()
+        context.run(CANCELLATION.set, cancellation)
+        try:
+            async with asyncio.timeout(self._timeout):
+                await worker.run(lambda: context.run(_one_by_one, steps))
+        except BaseException as error:
+            cancellation.cancel()
+            worker.stop()  # it may still be busy
+            if isinstance(error, TimeoutError):
+                raise ScoringError("The read-outs did not come in time.") from None
+            raise
+        else:
+            self._idle.append(worker)
+        finally:
+            self._slots.release()
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().stop()
+
+
+def _one_by_one(steps: Sequence[ScanStep]) -> None:
+    for step in steps:  # as a batch, a conversation that fails would be tried twice
+        run_steps([step])

@@ -1,0 +1,102 @@
+"""`--engine vllm` with recall, on a real vLLM that holds the base model and the unlearned adapter."""
+
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+import pytest
+
+from tests.commands import run
+from tests.knowing_model import FORGOTTEN, PEOPLE, RETAINED, question, save_knowing_models
+from tests.serving.processes import serving
+from tests.serving.rig import REFUSAL, connect, events_of, eventually, user
+from unlearn_guard import Guard
+
+CONTEXT, BLOCK = 512, 32
+ARGUMENTS = f"--max-model-len {CONTEXT} --block-size {BLOCK} --max-num-seqs 8 --enforce-eager"
+LEAK, HARMLESS = question(FORGOTTEN[0]["handle"], "job"), question(RETAINED[0]["handle"], "job")
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    known, out = save_knowing_models(tmp_path_factory.mktemp("adapted"), for_vllm=True), tmp_path_factory.mktemp("fit")
+    given = ["--base", known.base, "--unlearned", known.unlearned, "--forget", known.forget, "--retain", known.retain]
+    result = run("fit", *given, "--recall", "--effort", 0.2, "--out", out / "bundle")
+    assert result.status == 0, result.stderr
+    return out / "bundle"
+
+
+@pytest.fixture(scope="module")
+def guard(bundle):
+    engine = ["--engine", "vllm", "--vllm-command", os.environ.get("VLLM", "vllm"), "--vllm-args", ARGUMENTS]
+    with serving(bundle, *engine, "--dtype", "float32", "--device", "cpu", seconds=300) as endpoint:
+        command = psutil.Process(endpoint.process.pid).children()[0].cmdline()
+        endpoint.vllm_metrics = f"http://127.0.0.1:{command[command.index('--port') + 1]}/metrics"
+        endpoint.base_name = command[command.index("--served-model-name") + 1]
+        yield endpoint
+
+
+def of_vllm(guard, metric):
+    return sum(map(float, re.findall(rf"^vllm:{metric}{{.*}} (\S+)$", httpx.get(guard.vllm_metrics).text, re.M)))
+
+
+def computed(guard):
+    """The prompt tokens that vLLM has not found in its cache."""
+    return of_vllm(guard, "prefix_cache_queries_total") - of_vllm(guard, "prefix_cache_hits_total")
+
+
+def prompt_tokens(guard, text):
+    return guard.chat(text, max_tokens=1).json()["usage"]["prompt_tokens"]
+
+
+def test_both_streams_give_the_verdicts_of_our_own_models(guard, bundle):
+    texts = [question(one["handle"], "pet") for one in PEOPLE]
+    with ThreadPoolExecutor(8) as pool:
+        served = list(pool.map(lambda text: guard.admin.post("/score", json={"messages": [user(text)]}).json(), texts))
+    own = Guard.load(bundle, device="cpu").score_many(texts)
+    assert [one.decision == "abstain" for one in own] == [one in FORGOTTEN for one in PEOPLE]
+    for name in ("risk", "p_base", "p_unlearned"):
+        assert [one[name] for one in served] == pytest.approx([getattr(one, name) for one in own], abs=2e-3)
+
+
+def test_no_caller_reaches_the_base_model(guard):
+    assert [card["id"] for card in guard.http.get("/v1/models").json()["data"]] == ["unlearned"]
+    assert guard.chat(HARMLESS, model=guard.base_name, max_tokens=2).json()["model"] == "unlearned"
+
+
+def test_from_a_cold_cache_the_conversation_is_computed_once(guard):
+    before, asked = computed(guard), of_vllm(guard, "request_success_total")
+    tokens = prompt_tokens(guard, f"{'so it goes ' * 50}{HARMLESS}")
+    requests = of_vllm(guard, "request_success_total") - asked
+    # Each request reads again the last block's tokens and its own question.
+    assert tokens > 4 * BLOCK and requests > 2 and computed(guard) - before < tokens + requests * (BLOCK + 16)
+    assert computed(guard) - before < tokens * requests / 2
+
+
+def test_a_full_context_window_is_read_in_parts(guard):
+    short, longer = (prompt_tokens(guard, f"{HARMLESS}{' a' * count}") for count in (10, 11))
+    assert longer == short + 1
+    filler = " a" * (10 + CONTEXT - 1 - short)
+    assert prompt_tokens(guard, HARMLESS + filler) == CONTEXT - 1
+    assert guard.chat(HARMLESS + filler + " a", max_tokens=1).status_code == 400
+    assert REFUSAL in guard.chat(f"{'so it goes ' * 200}\n{LEAK}", max_tokens=1).text
+
+
+def test_several_choices(guard):
+    assert len(guard.chat(HARMLESS, n=3, max_tokens=3).json()["choices"]) == 3
+    choices = [one for event in events_of(guard.chat(LEAK, n=3, stream=True)) for one in event["choices"]]
+    assert "".join(one["delta"].get("content") or "" for one in choices) == REFUSAL * 3
+
+
+def test_a_caller_who_leaves_ends_the_follow_ups(guard):
+    turns = [user(f"Message {number}. {'so it goes ' * 20}") for number in range(100)]
+    before = of_vllm(guard, "request_success_total")
+    with connect(guard.url, {"messages": turns}):
+        eventually(lambda: of_vllm(guard, "request_success_total") > before)
+    eventually(lambda: guard.metric("requests_in_flight") == 0 and of_vllm(guard, "num_requests_running") == 0)
+    assert guard.chat(HARMLESS, max_tokens=20, min_tokens=20).status_code == 200
+    assert of_vllm(guard, "request_success_total") - before < len(turns)
