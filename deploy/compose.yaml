@@ -1,5 +1,6 @@
 # docker compose -f deploy/compose.yaml up                    the demo model, on the CPU
 # docker compose -f deploy/compose.yaml --profile vllm up     your model and bundle, on a GPU
+# For a bundle with recall, add -f deploy/compose.recall-adapter.yaml or -f deploy/compose.recall-base.yaml.
 # With REGISTER_PASSWORD set, and --profile postgres beside --profile embedded or vllm, the register is in PostgreSQL.
 # docs/deployment.md lists the variables.
 name: unlearn-guard

@@ -67,6 +67,24 @@ def test_callers_reach_the_guard_and_the_guard_reaches_vllm(default):
     assert environment(default)["UNLEARN_GUARD_UPSTREAM"] == url
 
 
+def test_a_second_vllm_holds_the_base_model_for_the_guard_alone():
+    objects = render(vllm={"base": {"model": "original"}})
+    policy, service = objects["NetworkPolicy", "base"]["spec"], objects["Service", "base"]
+    assert selects(policy["podSelector"], pod(objects, "base"))
+    assert policy["ingress"] == objects["NetworkPolicy", "vllm"]["spec"]["ingress"]
+    assert not selects({"matchLabels": objects["Service", "vllm"]["spec"]["selector"]}, pod(objects, "base"))
+    assert pod(objects, "base")["spec"]["containers"][0]["args"][0] == "/data/original"
+    assert environment(objects)["UNLEARN_GUARD_BASE_UPSTREAM"] == f"http://{service['metadata']['name']}:8000/v1"
+
+
+def test_an_adapter_shares_a_vllm_with_its_base_and_is_the_one_that_is_served():
+    objects = render(vllm={"base": {"model": "original", "adapter": True}})
+    [vllm] = pod(objects, "vllm")["spec"]["containers"]
+    assert ("Deployment", "base") not in objects and vllm["args"][0] == "/data/original"
+    assert f"--lora-modules={environment(objects)['UNLEARN_GUARD_UPSTREAM_MODEL']}=/data/unlearned" in vllm["args"]
+    assert {"/data/original", "/data/unlearned"} < {one["mountPath"] for one in vllm["volumeMounts"]}
+
+
 def test_no_admin_peers_closes_the_admin_port():
     policy = render(networkPolicy={"adminFrom": []})["NetworkPolicy", "guard"]["spec"]
     assert [rule["ports"] for rule in policy["ingress"]] == [[{"port": 8000}]]

@@ -45,6 +45,20 @@ def test_only_the_guard_reaches_postgresql_and_only_the_guard_has_the_key(profil
     assert "ports" not in database and [one["type"] for one in database["volumes"]] == ["volume"]
 
 
+@pytest.mark.parametrize(("variant", "holder"), [("adapter", "vllm"), ("base", "vllm-base")])
+def test_the_base_model_is_served_where_no_caller_reaches_it(variant, holder, serve_variables):
+    found = services("--file", DEPLOY / f"compose.recall-{variant}.yaml", "--profile", "vllm")
+    base, variables = found[holder], found["guard-vllm"]["environment"]
+    assert base["command"][0] == "/data/base" and "/data/base" in [one["target"] for one in base["volumes"]]
+    assert list(base["networks"]) == ["model"] and "ports" not in base
+    assert {name for name, one in found.items() if "model" in one["networks"]} == {"guard-vllm", "vllm", holder}
+    assert set(variables) - serve_variables == {"HF_TOKEN", "PGPASSWORD"}
+    if variant == "adapter":
+        assert f"{variables['UNLEARN_GUARD_UPSTREAM_MODEL']}=/data/unlearned" in base["command"]
+    else:
+        assert variables["UNLEARN_GUARD_BASE_UPSTREAM"] == f"http://{holder}:8000/v1"
+
+
 @PROFILES
 def test_the_guard_is_configured_and_scraped(options, guard, serve_variables):
     service = services(*options, UNLEARN_GUARD_SHADOW="true")[guard]

@@ -17,6 +17,7 @@ service:
   annotations: {team: privacy}
 vllm:
   model: models/2
+  base: {model: models/1}
   args: [--max-model-len, 8192]
   env: [{name: HF_HUB_OFFLINE, value: "1"}]
   tolerations: [{key: nvidia.com/gpu, operator: Exists}]

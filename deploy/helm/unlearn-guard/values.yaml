@@ -55,6 +55,12 @@ vllm:
   image: vllm/vllm-openai:v0.32.0
   model: unlearned # a folder on the volume, as `unlearn-guard export` writes it
   servedModelName: unlearned
+  # For a bundle fitted with --recall. Without `model`, each guard replica loads the whole base model itself.
+  base:
+    model: "" # the base model's folder on the volume. Only the guard can ask it
+    adapter: false # true: vllm.model is a LoRA adapter on it, and one vLLM holds both. false: a second vLLM holds it
+    maxLoraRank: 64
+    replicas: 1 # of the second vLLM, which takes all its other settings from the first
   args: []
   env: []
   replicas: 1

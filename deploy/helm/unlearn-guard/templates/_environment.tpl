@@ -17,6 +17,11 @@ UNLEARN_GUARD_{{ . | upper | replace "-" "_" }}
 {{- fail "Set vllm.enabled=false to use guard.options.upstream or guard.options.engine." }}
 {{- end }}
 - {name: UNLEARN_GUARD_UPSTREAM, value: "http://{{ include "guard.name" . }}-vllm:8000/v1"}
+{{- if and .Values.vllm.base.model .Values.vllm.base.adapter }}
+- {name: UNLEARN_GUARD_UPSTREAM_MODEL, value: {{ .Values.vllm.servedModelName | quote }}}
+{{- else if .Values.vllm.base.model }}
+- {name: UNLEARN_GUARD_BASE_UPSTREAM, value: "http://{{ include "guard.name" . }}-base:8000/v1"}
+{{- end }}
 {{- end }}
 {{- with .Values.register.existingSecret }}
 - name: UNLEARN_GUARD_REGISTER

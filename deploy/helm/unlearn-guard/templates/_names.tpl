@@ -19,3 +19,10 @@ app.kubernetes.io/component: {{ last . }}
 app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
+
+{{/* The components that run vLLM, with a space between them. */}}
+{{- define "guard.vllms" -}}
+{{- if .Values.vllm.enabled -}}
+vllm{{ if and .Values.vllm.base.model (not .Values.vllm.base.adapter) }} base{{ end }}
+{{- end -}}
+{{- end }}

@@ -43,12 +43,12 @@ spec:
           ports:
             - {name: public, containerPort: 8000}
             - {name: admin, containerPort: 9000}
-          # Nothing answers until the models are loaded.
+          # Nothing answers until the models are loaded. With recall, that includes vLLM's.
           startupProbe:
             httpGet: {path: /health, port: public}
             periodSeconds: 5
             timeoutSeconds: 5
-            failureThreshold: {{ div .Values.guard.startupSeconds 5 }}
+            failureThreshold: {{ div (add .Values.guard.startupSeconds (ternary .Values.vllm.startupSeconds 0 .Values.vllm.enabled)) 5 }}
           livenessProbe:
             httpGet: {path: /health, port: public}
             timeoutSeconds: 5

@@ -16,22 +16,24 @@ spec:
     - ports: [{port: 9000}]
       from: {{ toJson . }}
     {{- end }}
-{{- if .Values.vllm.enabled }}
+{{- range $component := include "guard.vllms" . | splitList " " | compact }}
+{{- with $ }}
 ---
 # vLLM has routes that generate without its API key, so the network is what keeps callers behind the guard.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: {{ include "guard.name" . }}-vllm
-  labels: {{- include "guard.labels" (list . "vllm") | nindent 4 }}
+  name: {{ include "guard.name" . }}-{{ $component }}
+  labels: {{- include "guard.labels" (list . $component) | nindent 4 }}
 spec:
   podSelector:
-    matchLabels: {{- include "guard.selector" (list . "vllm") | nindent 6 }}
+    matchLabels: {{- include "guard.selector" (list . $component) | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
     - ports: [{port: 8000}]
       from:
         - podSelector:
             matchLabels: {{- include "guard.selector" (list . "guard") | nindent 14 }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -21,16 +21,18 @@ spec:
   selector: {{- include "guard.selector" (list . "guard") | nindent 4 }}
   ports:
     - {name: admin, port: 9000, targetPort: admin}
-{{- if .Values.vllm.enabled }}
+{{- range $component := include "guard.vllms" . | splitList " " | compact }}
+{{- with $ }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "guard.name" . }}-vllm
-  labels: {{- include "guard.labels" (list . "vllm") | nindent 4 }}
+  name: {{ include "guard.name" . }}-{{ $component }}
+  labels: {{- include "guard.labels" (list . $component) | nindent 4 }}
 spec:
   type: ClusterIP
-  selector: {{- include "guard.selector" (list . "vllm") | nindent 4 }}
+  selector: {{- include "guard.selector" (list . $component) | nindent 4 }}
   ports:
     - {name: http, port: 8000, targetPort: http}
+{{- end }}
 {{- end }}

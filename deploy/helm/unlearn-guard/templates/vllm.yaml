@@ -1,13 +1,19 @@
-{{- if .Values.vllm.enabled }}
-{{- $vllm := list . "vllm" }}
-{{- $model := printf "/data/%s" .Values.vllm.model }}
+{{- range $component := include "guard.vllms" . | splitList " " | compact }}
+{{- with $ }}
+{{- $vllm := list . $component }}
+{{- $base := .Values.vllm.base }}
+{{- $isBase := eq $component "base" }}
+{{- $isAdapter := and $base.model $base.adapter }}
+{{- $folders := ternary (list $base.model) (list .Values.vllm.model) $isBase }}
+{{- if $isAdapter }}{{ $folders = prepend $folders $base.model }}{{ end }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ include "guard.name" . }}-vllm
+  name: {{ include "guard.name" . }}-{{ $component }}
   labels: {{- include "guard.labels" $vllm | nindent 4 }}
 spec:
-  replicas: {{ .Values.vllm.replicas }}
+  replicas: {{ ternary $base.replicas .Values.vllm.replicas $isBase }}
   # Old and new weights must never stand behind one Service, and this needs no spare GPU.
   strategy: {type: Recreate}
   selector:
@@ -33,8 +39,17 @@ spec:
           image: {{ .Values.vllm.image | quote }}
           command: [vllm, serve]
           args:
-            - {{ quote $model }}
+            - {{ printf "/data/%s" (first $folders) | quote }}
+            {{- if or $isBase $isAdapter }}
+            - {{ printf "--served-model-name=%s-base" .Values.vllm.servedModelName | quote }}
+            {{- else }}
             - {{ printf "--served-model-name=%s" .Values.vllm.servedModelName | quote }}
+            {{- end }}
+            {{- if $isAdapter }}
+            - --enable-lora
+            - --max-lora-rank={{ $base.maxLoraRank }}
+            - {{ printf "--lora-modules=%s=/data/%s" .Values.vllm.servedModelName .Values.vllm.model | quote }}
+            {{- end }}
             - --port=8000
             {{- range .Values.vllm.args }}
             - {{ quote . }}
@@ -65,7 +80,9 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             # The model without the bundle, at the path where the guard sees it and can check its weights.
-            - {name: data, mountPath: {{ quote $model }}, subPath: {{ quote .Values.vllm.model }}, readOnly: true}
+            {{- range $folders }}
+            - {name: data, mountPath: {{ printf "/data/%s" . | quote }}, subPath: {{ quote . }}, readOnly: true}
+            {{- end }}
             - {name: shared-memory, mountPath: /dev/shm}
       volumes:
         - name: data
@@ -74,4 +91,5 @@ spec:
             readOnly: {{ .Values.data.readOnly }}
         - name: shared-memory
           emptyDir: {medium: Memory, sizeLimit: {{ .Values.vllm.sharedMemory | quote }}}
+{{- end }}
 {{- end }}
