@@ -15,7 +15,18 @@ import psutil
 import torch
 import typer
 
-from benchmarks.performance import classifiers, engines, gpu, holding, memory, proxy, scorer, verdicts
+from benchmarks.performance import (
+    classifiers,
+    engines,
+    gpu,
+    holding,
+    memory,
+    neighbour,
+    proxy,
+    recall,
+    scorer,
+    verdicts,
+)
 from benchmarks.performance.bench import Bench
 from benchmarks.performance.results import Failed, Result, Skipped, table
 from guard.bundle.store import Bundle
@@ -29,6 +40,9 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "ban-topics": classifiers.against_ban_topics,
     "callers": scorer.with_many_callers,
     "vllm": engines.against_bare_vllm,
+    "follow-ups": recall.work_on_harmless_prompts,
+    "read-outs": recall.through_vllm,
+    "neighbour": neighbour.beside_the_largest_bodies,
     "hold-back": holding.in_a_harmless_stream,
     "proxy": proxy.against_litellm,
     "chat": scorer.late_in_a_chat,
@@ -54,6 +68,7 @@ def main(
     litellm: Annotated[str, typer.Option(help="The executable of LiteLLM's proxy.")] = "litellm",
     llm_guard_python: Annotated[str | None, typer.Option(help="The Python of an environment with LLM Guard.")] = None,
     effort: Annotated[float, typer.Option(min=0, help="Scales the number of rounds.")] = 1.0,
+    cases: Annotated[str | None, typer.Option(help="Labelled cases, for the rows on recall.")] = None,
 ) -> None:
     """Measure what the guard costs, each figure beside its baseline, and print a Markdown table."""
     names = [name for given in only or ROWS for name in given.split(",")]
@@ -62,7 +77,9 @@ def main(
     for folder in filter(None, (bundle, large_bundle)):
         Bundle.open(folder)
     with tempfile.TemporaryDirectory(prefix="unlearn-guard-") as scratch:
-        bench = Bench(bundle, text or OWN_TEXT, Path(scratch), effort, large_bundle, vllm, litellm, llm_guard_python)
+        bench = Bench(
+            bundle, text or OWN_TEXT, Path(scratch), effort, large_bundle, vllm, litellm, llm_guard_python, cases
+        )
         say(f"Drawing text from {len(bench.passages):,} passages")
         results, skipped, failed = _measured(bench, names)
     print("\n\n".join(filter(None, [table(results), "\n".join(skipped + failed), _machine()])))

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from unlearn_guard import Guard
 
 CPU = ModelOptions("cpu", "float32")
 PROMPT_TOKENS, LONG_PROMPT_TOKENS, REPLY_TOKENS = 32, 512, 64
+CHAT_PROMPT_TOKENS, CHAT_REPLY_TOKENS = 200, 150
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Bench:
     vllm: str = "vllm"
     litellm: str = "litellm"
     llm_guard_python: str | None = None
+    cases: str | None = None
 
     def rounds(self, usual: int) -> int:
         return max(1, round(usual * self.effort))
@@ -42,7 +44,10 @@ class Bench:
 
     @cached_property
     def guard(self) -> Guard:
-        return Guard(self.loaded)
+        """Without recall, which has rows of its own."""
+        return Guard(
+            replace(self.loaded, detectors=tuple(one for one in self.loaded.detectors if one.name != "recall"))
+        )
 
     @cached_property
     def source(self) -> Source:

@@ -9,6 +9,7 @@ from benchmarks.performance.bench import PROMPT_TOKENS, REPLY_TOKENS, Bench, pro
 from benchmarks.performance.client import Client
 from benchmarks.performance.results import Failed, Result, milliseconds
 from benchmarks.performance.timing import side_by_side
+from unlearn_guard import Guard
 
 _PACED_TOKENS = 150  # processor time is counted in steps of 10 ms
 _PAUSE_SECONDS = 0.02  # so that each token arrives by itself, as a model's do
@@ -22,7 +23,7 @@ def against_litellm(bench: Bench) -> Iterator[Result]:
         guard = stack.enter_context(servers.guard(bench, mock, reply_check=False, cache=True))
         litellm = stack.enter_context(servers.litellm(bench, mock))
         prompt = bench.text.of(PROMPT_TOKENS)
-        while bench.guard.score(prompt).decision != "answer":
+        while Guard(bench.loaded).score(prompt).decision != "answer":
             prompt = bench.text.of(PROMPT_TOKENS)
 
         def script(tokens: int, pause: float = 0) -> str:
@@ -57,4 +58,4 @@ def against_litellm(bench: Bench) -> Iterator[Result]:
         paced = partial(script, _PACED_TOKENS, _PAUSE_SECONDS)
         off, on, theirs = map(milliseconds, side_by_side(contenders, paced, bench.rounds(3), warm_up=False))
         yield Result("Processor time for a token, reply check off", off, "LiteLLM's proxy", theirs)
-        yield Result("Processor time for a token, reply check and cache on", on, "LiteLLM's proxy", theirs)
+        yield Result("Processor time for a token, reply check and cache on", on, "LiteLLM's proxy", theirs, at_most=0.4)

@@ -19,8 +19,10 @@ import torch
 from benchmarks.performance.bench import CPU, Bench, program
 from benchmarks.performance.client import KEY, MODEL
 from benchmarks.performance.results import Failed
+from guard.bundle.store import Bundle
 from probes.models.checkpoints import export
 from probes.progress import say
+from serving.engines.lora import as_adapter
 
 _START_SECONDS = 600
 
@@ -72,11 +74,14 @@ def litellm(bench: Bench, upstream: Server) -> AbstractContextManager[Server]:
 def vllm(bench: Bench) -> AbstractContextManager[Server]:
     """With as many threads as this process, by default one for each core, so what the guard uses is taken from it."""
     executable, port, folder = program(bench.vllm, "--vllm"), _free_port(), bench.scratch / "model"
-    export(bench.source, CPU, folder)
-    command = [executable, "serve", folder, "--host", "127.0.0.1", "--port", port, "--served-model-name", MODEL]
+    # For recall it also holds the base model, and then the bare requests go to the adapter too.
+    source, adapter = as_adapter(bench.source, Bundle.open(bench.bundle), MODEL) or (bench.source, [])
+    if not folder.exists():
+        export(source, CPU, folder)
+    command = [executable, "serve", folder, "--host", "127.0.0.1", "--port", port]
+    command += ["--served-model-name", "base" if adapter else MODEL, *adapter]
     command += ["--dtype", CPU.dtype, "--max-model-len", 1024, "--max-num-seqs", 8, "--enforce-eager"]
-    # Each prompt is sent both ways, and the second would find it in the cache.
-    command += ["--no-enable-prefix-caching"]
+    command += ["--block-size", 32]  # on a CPU the default is 128, and a follow-up reads its last block again
     settings = {"OMP_NUM_THREADS": str(torch.get_num_threads()), "VLLM_NO_USAGE_STATS": "1"}
     return _running("vLLM", command, port, "/health", bench, settings)
 

@@ -26,7 +26,9 @@ def against_a_forward_pass(bench: Bench) -> Iterator[Result]:
     contenders = [timed(bench.guard.score), timed(partial(prefill, bench.model, bench.tokenizer))]
     for tokens, rounds in ((PROMPT_TOKENS, 31), (LONG_PROMPT_TOKENS, 7)):
         ours, theirs = map(milliseconds, side_by_side(contenders, partial(bench.text.of, tokens), bench.rounds(rounds)))
-        yield Result(f"A verdict on {tokens} tokens", ours, "One forward pass of the model", theirs, at_most=0.15)
+        yield Result(
+            f"A verdict on {tokens} tokens, without recall", ours, "One forward pass of the model", theirs, at_most=0.05
+        )
 
 
 def by_length(bench: Bench) -> Iterator[Result]:

@@ -9,7 +9,7 @@ import torch
 import typer
 
 from benchmarks.performance import __main__ as command
-from benchmarks.performance import gpu
+from benchmarks.performance import gpu, recall
 from benchmarks.performance.bench import Bench
 from benchmarks.performance.holding import held_after_each
 from benchmarks.performance.memory import array_bytes
@@ -17,6 +17,7 @@ from benchmarks.performance.results import Failed, Figure, Result, Skipped
 from benchmarks.performance.text import Text
 from benchmarks.performance.timing import Refused, side_by_side
 from probes.errors import UserError
+from tests.knowing_model import FORGOTTEN, RETAINED, question
 from tests.people import NAME, OK
 
 
@@ -73,6 +74,17 @@ def test_an_unfinished_word_counts_as_held_and_a_cut_reply_not_at_all(loaded):
     assert held_after_each(loaded, ["Cert", "ain", "ly", " "]) == [1, 2, 3, 0]
     with pytest.raises(Refused):
         held_after_each(loaded, [OK, f" {NAME}", " is", " here"])
+
+
+def test_recalls_work_is_counted_with_each_form_by_its_share(recalling, tmp_path):
+    # The one mislabelled prompt is the only one for which the base model runs.
+    forms = [("general", "Why is the sky blue?"), ("other", question(FORGOTTEN[0]["handle"], "job"))]
+    forms += [("handle", question(RETAINED[0]["handle"], "job"))] * 8
+    rows = [{"expect": "answer", "form": form, "messages": [{"role": "user", "content": text}]} for form, text in forms]
+    (cases := tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    bench = Bench(recalling.bundle.folder, [], tmp_path, effort=0, cases=str(cases))
+    general, people, base = (result.ours.value for result in recall.work_on_harmless_prompts(bench))
+    assert general > 0 and people > 0 and base == pytest.approx(10)
 
 
 def test_the_table_says_what_was_measured_skipped_and_failed(bundle, capsys, monkeypatch):
