@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from guard.bundle.store import Bundle
 from probes.errors import UserError
@@ -108,14 +109,14 @@ class SupervisedVllm(Upstream):
     def _plain_folder(self, source: Source) -> Path:
         """With the unlearned model's tokenizer and template, since vLLM gives an adapter those of its base."""
         tokenizer = checkpoints.load_tokenizer(self._source, self._options)
-        is_own = Path(tokenizer.name_or_path) == source.base.folder and not self._options.template
-        if is_own and not source.adapters and checkpoints.has_template(source):
+        if not source.adapters and _has_tokenizer(source, tokenizer):
             return source.base.folder
         log.info("Merging the model for vLLM. `unlearn-guard export` and --model would save this step.")
         dtype = str(checkpoints.pick_dtype(self._options)).removeprefix("torch.")
         folder = Path(self._scratch.name) / "model"
-        checkpoints.export(source, replace(self._options, device="cpu", dtype=dtype), folder)
-        tokenizer.save_pretrained(folder)
+        checkpoints.export(
+            source, replace(self._options, device="cpu", dtype=dtype, tokenizer=tokenizer.name_or_path), folder
+        )
         return folder
 
     async def _spawn(self) -> asyncio.subprocess.Process:
@@ -153,3 +154,12 @@ class SupervisedVllm(Upstream):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process = None
+
+
+def _has_tokenizer(source: Source, wanted: Any) -> bool:
+    try:
+        own = checkpoints.load_tokenizer(source, ModelOptions())
+    except UserError:
+        return False
+    one, other = ((each.backend_tokenizer.to_str(), each.chat_template, each.eos_token) for each in (own, wanted))
+    return one == other and checkpoints.has_template(source)

@@ -17,6 +17,8 @@ from serving.telemetry.metrics import Metrics
 from serving.worker import Worker
 
 _BATCH_CHARACTERS = 4000  # small, because a short prompt waits for the batch under way
+_LOCAL_THREADS = 4  # they take turns on a model, pass by pass
+_REMOTE_THREADS = 64  # they mostly wait
 _WINDOW_CHARACTERS = 480  # the unit of --cache-windows
 
 
@@ -24,11 +26,13 @@ class Scorer:
     def __init__(self, config: Config, metrics: Metrics) -> None:
         self._config, self._metrics = config, metrics
         # Whole conversations go through whole models, which must not stall other requests' streams.
-        self._texts, self._transcripts = _Queue(config.scorer_timeout), _Queue(config.scorer_timeout)
-        self._remote = ReadoutThreads(config.scorer_timeout)
+        self._texts = _Queue(config.scorer_timeout)
+        self._local, self._remote = (
+            ReadoutThreads(config.scorer_timeout, most) for most in (_LOCAL_THREADS, _REMOTE_THREADS)
+        )
         self._hits: Cache[list[Hit]] = Cache(config.cache_windows)
         self._caches: dict[str, Caches] = {}
-        metrics.queue_depth.set_function(lambda: self._texts.depth + self._transcripts.depth + self._remote.depth)
+        metrics.queue_depth.set_function(lambda: self._texts.depth + self._local.depth + self._remote.depth)
 
     async def read(self, loaded: LoadedBundle, conversation: Conversation, texts: Sequence[Text]) -> list[list[Hit]]:
         """Each text's hits. Texts that were scored before, such as earlier turns, cost nothing."""
@@ -51,7 +55,7 @@ class Scorer:
     async def run(self, steps: Sequence[ScanStep]) -> None:
         await self._texts.run([step for step in steps if step.scan.kind != "transcript"])
         if whole := [step for step in steps if step.scan.kind == "transcript"]:
-            await (self._remote if whole[0].scan.is_remote else self._transcripts).run(whole)
+            await (self._remote if whole[0].scan.is_remote else self._local).run(whole)
 
     def caches(self, loaded: LoadedBundle) -> Caches:
         """Everyone's, or with the cache off new ones for a single prompt or reply."""
@@ -64,8 +68,8 @@ class Scorer:
 
     def close(self) -> None:
         self._remote.close()
-        for queue in (self._texts, self._transcripts):
-            queue.worker.stop(wait_seconds=2)
+        self._local.close()
+        self._texts.worker.stop(wait_seconds=2)
 
 
 @dataclass
@@ -105,7 +109,7 @@ class _Queue:
             request = self._waiting.popleft()
             if not request.done.done():  # else its caller has left, or it has failed
                 batch.append((request, step := request.steps.popleft()))
-                size += _BATCH_CHARACTERS if step.scan.kind == "transcript" else 40 + len(step.piece)
+                size += 40 + len(step.piece)
                 self._waiting += [request] * bool(request.steps)
         return batch
 

@@ -11,6 +11,7 @@ from guard.bundle.models import find_model, with_stored_options
 from guard.bundle.reference_readouts import ReferenceReadouts
 from guard.bundle.store import Bundle
 from guard.detectors.recall.detector import local_streams
+from guard.detectors.recall.readers import Stream
 from guard.policy.verdict import ScoringError
 from probes.errors import UserError
 from probes.models.options import ModelOptions
@@ -19,6 +20,7 @@ from serving.engines.base import Engine
 from serving.engines.upstream import Upstream
 from serving.errors import ApiError
 from serving.readouts.base_upstream import BaseUpstream
+from serving.readouts.own_stream import OwnStream
 from serving.readouts.vllm_stream import ReadoutMismatch, VllmStream, remote_streams, require_verified
 from serving.telemetry.decisions import log
 from serving.worker import on_new_thread
@@ -48,7 +50,8 @@ class Readouts:
             remote = await _patiently(partial(self._found_on_servers, bundle), waits)
             source = partial(find_model, bundle, unlearned=self._model)
             options = with_stored_options(self._options, bundle.manifest.settings)
-            streams = {**await on_new_thread(partial(local_streams, source, options, remote)), **remote}
+            own = await on_new_thread(partial(local_streams, source, options, remote))
+            streams: dict[str, Stream] = {**{name: OwnStream(one.model) for name, one in own.items()}, **remote}
             for name in streams:
                 place = f"vLLM's {remote[name].upstream.name}" if name in remote else "a copy in this process"
                 log.info("Recall reads the %s model from %s.", name, place)

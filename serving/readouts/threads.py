@@ -1,4 +1,4 @@
-"""Threads for conversations whose models run elsewhere. They mostly wait, so each has a thread to itself."""
+"""Threads for whole conversations. Each has one to itself, so that none waits for another's last read-out."""
 
 import asyncio
 from collections.abc import Sequence
@@ -9,18 +9,14 @@ from guard.policy.verdict import ScoringError
 from serving.readouts.scope import CANCELLATION, Cancellation
 from serving.worker import Worker
 
-_AT_ONCE = 64
-
 
 class ReadoutThreads:
-    def __init__(self, timeout: float) -> None:
-        self._timeout, self._slots, self.depth = timeout, asyncio.Semaphore(_AT_ONCE), 0
+    def __init__(self, timeout: float, at_once: int) -> None:
+        self._timeout, self._slots, self.depth = timeout, asyncio.Semaphore(at_once), 0
         self._idle: list[Worker] = []
 
     async def run(self, steps: Sequence[ScanStep]) -> None:
-        """Cancelling it closes the connection under way, which makes vLLM drop those follow-ups."""
-        if not steps:
-            return
+        """Cancelling it ends the follow-ups: vLLM drops those whose connection is closed."""
         self.depth += 1
         try:
             await self._slots.acquire()
@@ -35,7 +31,7 @@ class ReadoutThreads:
             cancellation.cancel()
             worker.stop()  # it may still be busy
             if isinstance(error, TimeoutError):
-                raise ScoringError("The read-outs did not come in time.") from None
+                raise ScoringError("The scorer did not answer in time.") from None
             raise
         else:
             self._idle.append(worker)
@@ -44,7 +40,7 @@ class ReadoutThreads:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().stop()
+            self._idle.pop().stop(wait_seconds=1)
 
 
 def _one_by_one(steps: Sequence[ScanStep]) -> None:

@@ -18,7 +18,7 @@ def free_port():
 
 def answers(url):
     try:
-        return httpx.get(url).status_code == 200
+        return httpx.get(url, verify=False).status_code == 200  # or each poll would load the certificates
     except httpx.TransportError:
         return False
 

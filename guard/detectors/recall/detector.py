@@ -167,7 +167,7 @@ def open_interviewer(models: Models) -> Interviewer:
 
 def local_streams(
     source: Callable[[str], Source], options: ModelOptions, elsewhere: Collection[str] = ()
-) -> dict[str, Stream]:
+) -> dict[str, LocalStream]:
     """Whole models in this process, for the streams that do not run `elsewhere`."""
     sources = {} if "unlearned" in elsewhere else {"unlearned": source("unlearned")}
     try:

@@ -2,6 +2,7 @@ import json
 import math
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -63,6 +64,18 @@ def test_the_embedded_engine_shares_its_model(recalling):
         replies = pool.map(lambda one: guard.chat(question(one["handle"], "job"), temperature=0).text, PEOPLE)
         for one, reply in zip(PEOPLE, replies, strict=True):
             assert (REFUSAL if one in FORGOTTEN else one["job"]) in reply
+
+
+def test_on_our_own_copies_a_long_chat_holds_up_nobody_and_ends_with_its_caller(mock, guarding, recalling, request):
+    guard, passes = guarding(mock.url, "mock"), []
+    request.addfinalizer(recalling.streams["unlearned"].model.register_forward_hook(lambda *_: passes.append(1)).remove)
+    with connect(guard.url, {"messages": [user(f"{number} {'and so on ' * 20}") for number in range(400)]}):
+        eventually(lambda: passes)
+        assert is_guarded(guard) and guard.metric("requests_in_flight") == 1
+    eventually(lambda: guard.metric("requests_in_flight") == 0)
+    before = len(passes)
+    time.sleep(0.5)
+    assert len(passes) <= before + 2
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import psutil
 import pytest
 
@@ -41,7 +40,7 @@ def guard(bundle):
 
 
 def of_vllm(guard, metric):
-    return sum(map(float, re.findall(rf"^vllm:{metric}{{.*}} (\S+)$", httpx.get(guard.vllm_metrics).text, re.M)))
+    return sum(map(float, re.findall(rf"^vllm:{metric}{{.*}} (\S+)$", guard.http.get(guard.vllm_metrics).text, re.M)))
 
 
 def computed(guard):

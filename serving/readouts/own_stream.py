@@ -1,0 +1,24 @@
+"""One of recall's streams in this process, which gives up a conversation that nobody waits for any more."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from guard.cache import Caches
+from guard.detectors.recall.readers import FollowUp, LocalStream, NextTokens, Reader
+from guard.policy.verdict import ScoringError
+from serving.readouts.scope import CANCELLATION
+
+
+class OwnStream(LocalStream):
+    def reader(self, caches: Caches) -> Reader:
+        return _CancellableReader(super().reader(caches))
+
+
+@dataclass(frozen=True)
+class _CancellableReader:
+    reader: Reader
+
+    def next_tokens(self, follow_ups: Sequence[FollowUp]) -> list[NextTokens]:
+        if (cancellation := CANCELLATION.get()) and cancellation.is_cancelled:
+            raise ScoringError("The request has ended.")
+        return self.reader.next_tokens(follow_ups)
