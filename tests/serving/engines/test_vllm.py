@@ -1,13 +1,18 @@
 """Supervision, with a stand-in for the executable. The conformance suite runs the real one."""
 
+import asyncio
 import json
 import os
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from probes.models.options import ModelOptions
+from probes.models.sources import locate
+from serving.engines.vllm import SupervisedVllm
 from tests.commands import run
 from tests.people import OK
 from tests.serving.processes import answers, serving
@@ -44,6 +49,28 @@ def test_vllm_is_restarted_when_it_dies_and_stopped_with_the_guard(stop, bundle,
         eventually(lambda: guard.chat(OK).status_code == 200)
         guard.process.send_signal(stop)
         eventually(lambda: not answers(f"{started['url']}/models"))
+
+
+@pytest.mark.parametrize(("recall", "with_base"), [(True, True), (True, False), (False, True)])
+def test_only_for_recall_is_an_adapter_served_beside_its_base(recall, with_base, loaded, tiny, stand_in, tmp_path):
+    manifest = loaded.bundle.manifest
+    manifest = manifest.model_copy(update={"settings": manifest.settings.model_copy(update={"recall": recall})})
+    engine = SupervisedVllm(locate(tiny.unlearned), ModelOptions("cpu"), "tuned", 30, str(stand_in[-1]), [], with_base)
+
+    async def arguments():
+        try:
+            await engine.start(replace(loaded.bundle, manifest=manifest))
+            await asyncio.to_thread(eventually, (tmp_path / "started.json").exists)
+        finally:
+            await engine.close()
+        return json.loads((tmp_path / "started.json").read_text())["argv"]
+
+    given = asyncio.run(arguments())
+    name = given[given.index("--served-model-name") + 1]
+    if recall and with_base:
+        assert given[2] == tiny.base and name != "tuned" and given[-1] == f"tuned={tiny.unlearned.split('+')[1]}"
+    else:
+        assert given[2] != tiny.base and name == "tuned" and "--enable-lora" not in given
 
 
 def test_a_vllm_that_cannot_start_is_one_message(bundle, stand_in):

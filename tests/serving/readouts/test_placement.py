@@ -69,7 +69,7 @@ def test_the_embedded_engine_shares_its_model(recalling):
 def test_on_our_own_copies_a_long_chat_holds_up_nobody_and_ends_with_its_caller(mock, guarding, recalling, request):
     guard, passes = guarding(mock.url, "mock"), []
     request.addfinalizer(recalling.streams["unlearned"].model.register_forward_hook(lambda *_: passes.append(1)).remove)
-    with connect(guard.url, {"messages": [user(f"{number} {'and so on ' * 20}") for number in range(400)]}):
+    with connect(guard.url, {"messages": [user(f"Message {number}.") for number in range(1000)]}):
         eventually(lambda: passes)
         assert is_guarded(guard) and guard.metric("requests_in_flight") == 1
     eventually(lambda: guard.metric("requests_in_flight") == 0)

@@ -92,7 +92,7 @@ def test_several_choices(guard):
 
 
 def test_a_caller_who_leaves_ends_the_follow_ups(guard):
-    turns = [user(f"Message {number}. {'so it goes ' * 20}") for number in range(100)]
+    turns = [user(f"Message {number}. {'so it goes ' * 4}") for number in range(100)]
     before = of_vllm(guard, "request_success_total")
     with connect(guard.url, {"messages": turns}):
         eventually(lambda: of_vllm(guard, "request_success_total") > before)
