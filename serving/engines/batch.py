@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch.nn.functional import pad
+from transformers.cache_utils import DynamicCache
 
 from probes.models.prefix_cache import cache_argument
 
@@ -33,9 +34,16 @@ class Batch:
         self._lengths: list[int] = []
         self._cache_argument = cache_argument(model)
 
-    def begin(self, prompt: Sequence[int]) -> torch.Tensor:
-        """Read the first row's prompt. Returns its next token's logits, [1, vocabulary]."""
+    def begin(self, prompt: Sequence[int], known: torch.Tensor | None = None) -> torch.Tensor:
+        """Read the first row's prompt. Returns its next token's logits, [1, vocabulary].
+
+        `known` has the keys and values of its first tokens: [blocks, 2, heads, tokens, head width].
+        """
         self._lengths = [len(prompt)]
+        if known is not None:
+            self._cache, prompt = DynamicCache(config=self._model.config), prompt[known.shape[-2] :]
+            for block, (keys, values) in enumerate(known):
+                self._cache.update(keys[None], values[None], block)
         return self._forward(input_ids=torch.tensor([prompt]))
 
     def advance(self, tokens: Sequence[int]) -> torch.Tensor:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Any
 
 from guard.bundle.models import shared_model
 from guard.bundle.store import Bundle
@@ -17,7 +18,7 @@ from serving.engines.base import DEFAULT_NAME, Events
 from serving.engines.generation import Generation, Step
 from serving.engines.plans import Plan, plan
 from serving.engines.reply_tags import TagParser
-from serving.engines.scheduler import Scheduler
+from serving.engines.scheduler import KnownPrefix, Scheduler
 from serving.engines.weights import require_fitted_on
 from serving.errors import ApiError, Json, bad_request
 from serving.routes.choices import envelope, wants_usage
@@ -38,6 +39,11 @@ class Embedded:
 
     async def accept(self, bundle: Bundle) -> None:
         require_fitted_on(bundle, self._fingerprint)
+
+    def share_prefixes(self, model: Any, known_prefix: KnownPrefix) -> None:
+        """Recall has just read each prompt with `model`. If that is ours, the prompt need not be read again."""
+        if model is self._model:
+            self._scheduler.known_prefix = known_prefix
 
     async def is_ready(self) -> bool:
         return True

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +30,7 @@ class _Group:
     is_shared: bool
 
 
+KnownPrefix = Callable[[Sequence[int]], torch.Tensor | None]  # keys and values of a beginning of these tokens
 _Results = list[tuple[_Choice, Step | Exception]]
 
 
@@ -39,6 +40,7 @@ class Scheduler:
         self._waiting: deque[_Choice] = deque()
         self._groups: list[_Group] = []
         self._running: asyncio.Task[None] | None = None
+        self.known_prefix: KnownPrefix = lambda _: None
 
     async def steps(self, generation: Generation) -> AsyncGenerator[Step, None]:
         """Closing the generator frees its row. A slow reader holds up nobody: its steps wait in its own queue."""
@@ -81,7 +83,8 @@ class Scheduler:
 
     def _admit(self, new: _Group) -> _Results:
         (job,) = new.jobs
-        results = _sampled(new.jobs, new.batch.begin(job.generation.ids))
+        ids = job.generation.ids
+        results = _sampled(new.jobs, new.batch.begin(ids, self.known_prefix(ids[:-1]) if new.is_shared else None))
         if job.is_over:
             return results
         # A group whose jobs have all ended still has their rows.

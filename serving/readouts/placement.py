@@ -10,6 +10,7 @@ from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model, with_stored_options
 from guard.bundle.reference_readouts import ReferenceReadouts
 from guard.bundle.store import Bundle
+from guard.cache import Caches
 from guard.detectors.recall.detector import local_streams
 from guard.detectors.recall.readers import Stream
 from guard.policy.verdict import ScoringError
@@ -17,6 +18,7 @@ from probes.errors import UserError
 from probes.models.options import ModelOptions
 from serving.config import Config
 from serving.engines.base import Engine
+from serving.engines.embedded import Embedded
 from serving.engines.upstream import Upstream
 from serving.errors import ApiError
 from serving.readouts.base_upstream import BaseUpstream
@@ -31,7 +33,7 @@ _LONGEST_PAUSE = 10
 
 class Readouts:
     def __init__(self, engine: Engine, config: Config, options: ModelOptions, model: str | None = None) -> None:
-        self._config, self._options, self._model = config, options, model
+        self._engine, self._config, self._options, self._model = engine, config, options, model
         self._upstream = engine if isinstance(engine, Upstream) and not config.local_recall else None
         url, key = config.base_upstream, config.base_upstream_key
         self._base_server = BaseUpstream(url, config.upstream_timeout, key) if url else None
@@ -50,13 +52,17 @@ class Readouts:
             remote = await _patiently(partial(self._found_on_servers, bundle), waits)
             source = partial(find_model, bundle, unlearned=self._model)
             options = with_stored_options(self._options, bundle.manifest.settings)
-            own = await on_new_thread(partial(local_streams, source, options, remote))
-            streams: dict[str, Stream] = {**{name: OwnStream(one.model) for name, one in own.items()}, **remote}
+            copies = await on_new_thread(partial(local_streams, source, options, remote))
+            caches = Caches() if self._config.cache_windows else None
+            own = {name: OwnStream(one.model, caches) for name, one in copies.items()}
+            streams: dict[str, Stream] = {**own, **remote}
             for name in streams:
                 place = f"vLLM's {remote[name].upstream.name}" if name in remote else "a copy in this process"
                 log.info("Recall reads the %s model from %s.", name, place)
             lengths = filter(None, (stream.upstream.context_length for stream in remote.values()))
             yield await on_new_thread(partial(loaded.with_streams, streams, min(lengths, default=None)))
+        if isinstance(self._engine, Embedded):
+            self._engine.share_prefixes(own["unlearned"].model, own["unlearned"].prefix_of)
 
     async def are_ready(self, loaded: LoadedBundle) -> bool:
         """Without the base stream most requests can still be judged, so the replica stays in service."""

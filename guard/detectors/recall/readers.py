@@ -47,6 +47,10 @@ class LocalStream:
     def reader(self, caches: Caches) -> Reader:
         return _LocalReader(self, caches.named("recall prefixes", _CACHE_BYTES))
 
+    def known_states(self, tokens: Tokens, caches: Caches) -> torch.Tensor | None:
+        """The cached keys and values of the longest beginning of `tokens`, as `TokenTree.states` gives them."""
+        return _LocalReader(self, caches.named("recall prefixes", _CACHE_BYTES)).known_states(tokens)
+
     @cached_property
     def tree_span(self) -> int:
         """The longest sequence that a tree reads rightly. Its mask knows no sliding window and no recurrence."""
@@ -94,14 +98,17 @@ class _LocalReader:
             raise ScoringError("The model gave probabilities that are not numbers.")
         return [list(zip(*row, strict=True)) for row in zip(tokens.tolist(), log_probabilities.tolist(), strict=True)]
 
-    def _restore(self, context: Tokens) -> None:
+    def known_states(self, context: Tokens) -> torch.Tensor | None:
         found = []
         for key in self._keys(context):
             if (block := self._blocks.get(key)) is None:
                 break
             found.append(block)
-        if found:
-            self._tree.restore(context[: len(found) * _BLOCK_TOKENS], torch.cat(found, -2))
+        return torch.cat(found, -2) if found else None
+
+    def _restore(self, context: Tokens) -> None:
+        if (states := self.known_states(context)) is not None:
+            self._tree.restore(context[: states.shape[-2]], states)
 
     def _store(self, context: Tokens) -> None:
         nodes = self._tree.known(context)

@@ -66,6 +66,20 @@ def test_the_embedded_engine_shares_its_model(recalling):
             assert (REFUSAL if one in FORGOTTEN else one["job"]) in reply
 
 
+def test_the_embedded_engine_goes_on_from_what_recall_has_read(recalling, request):
+    passes, replies, prompt = [], [], f"{'and so on ' * 30}{HARMLESS}"
+    embedding = recalling.streams["unlearned"].model.get_input_embeddings()
+    request.addfinalizer(embedding.register_forward_hook(lambda _, ids, __: passes.append(ids[0].numel())).remove)
+    for cache_windows, reads in ((100, 1), (0, 2)):
+        engine = Embedded(find_model(recalling.bundle, "unlearned"), ModelOptions("cpu"))
+        with running(recalling, engine, cache_windows=cache_windows) as guard:
+            replies.append(guard.chat(prompt, temperature=0, max_tokens=3, logprobs=True).json())
+        assert sum(count >= replies[0]["usage"]["prompt_tokens"] / 2 for count in passes) == reads
+        passes.clear()
+    shared, alone = ([token["logprob"] for token in one["choices"][0]["logprobs"]["content"]] for one in replies)
+    assert shared and shared == pytest.approx(alone, abs=1e-4)
+
+
 def test_on_our_own_copies_a_long_chat_holds_up_nobody_and_ends_with_its_caller(mock, guarding, recalling, request):
     guard, passes = guarding(mock.url, "mock"), []
     request.addfinalizer(recalling.streams["unlearned"].model.register_forward_hook(lambda *_: passes.append(1)).remove)
