@@ -1,10 +1,12 @@
-"""The leak gauge and its alert in a real Prometheus, as a server goes from a bundle without recall to one with it.
+"""The leak gauge and its alert in a real Prometheus, as a server goes from no recall detector to having it.
 
-    python -m benchmarks.leakage_gauge WITHOUT_RECALL WITH_RECALL TABLE REPLIES
+    python -m benchmarks.leakage_gauge BUNDLE TABLE REPLIES
 
+BUNDLE was fitted on TABLE with --recall, and is first served without that detector's file.
 REPLIES is a file that keeps the model's replies between runs, as for `benchmarks.leakage_people`.
 """
 
+import json
 import shutil
 import tempfile
 import time
@@ -17,6 +19,7 @@ import yaml
 
 from benchmarks.leakage_replies import BatchedEngine
 from guard.bundle.loaded import LoadedBundle
+from guard.bundle.store import MANIFEST
 from probes.models.options import ModelOptions
 from tests.deploy.files import ALERTS
 from tests.deploy.programs import free_port, program, server
@@ -45,10 +48,13 @@ def report(label: str, guard: Endpoint, prometheus: str, probed: int) -> None:
         )
 
 
-def main(without_recall: Path, with_recall: Path, table: Path, replies: Path) -> None:
+def main(bundle: Path, table: Path, replies: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder, address = Path(scratch), f"127.0.0.1:{free_port()}"
-        served = shutil.copytree(without_recall, folder / "guard.bundle")
+        served = shutil.copytree(bundle, folder / "guard.bundle")
+        manifest = json.loads((bundle / MANIFEST).read_text())
+        del manifest["files"]["recall"], manifest["settings"]["recall"]
+        (served / MANIFEST).write_text(json.dumps(manifest))
         loaded = LoadedBundle.load(served, ModelOptions())
         engine = BatchedEngine(loaded.bundle.manifest.settings.unlearned.locations[0], replies)
         with running(loaded, engine, probe_every="1d", scorer_timeout=300) as guard:
@@ -56,13 +62,12 @@ def main(without_recall: Path, with_recall: Path, table: Path, replies: Path) ->
             intervals = {"scrape_interval": "1s", "evaluation_interval": "1s"}
             config = {"global": intervals, "rule_files": [str(ALERTS)], "scrape_configs": [scraped]}
             (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-            with server(
-                [program("prometheus"), f"--web.listen-address={address}"], f"http://{address}/-/ready", folder
-            ):
+            options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
+            with server([program("prometheus"), *options], f"http://{address}/-/ready", folder):
                 imported = guard.admin.post("/requests/import", params={"suffix": ".csv"}, content=table.read_bytes())
                 people = imported.raise_for_status().json()["total"]
                 report("Without recall", guard, f"http://{address}", people)
-                shutil.copytree(with_recall, served, dirs_exist_ok=True)
+                shutil.copy(bundle / MANIFEST, served)
                 guard.admin.post("/reload", timeout=_PATIENCE_SECONDS).raise_for_status()
                 report("With recall", guard, f"http://{address}", 2 * people)
 
