@@ -23,7 +23,6 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BASE = f"{SMOL}+{DATA / 'original'}"
 UNLEARNED = f"{BASE}+{DATA / 'unlearned'}"
 FORGET, RETAIN = DATA / "forget.jsonl", DATA / "retain.jsonl"
-BUNDLE = DATA / "guard.bundle"
 
 
 def main() -> None:
@@ -33,22 +32,10 @@ def main() -> None:
     if not (DATA / "unlearned").exists():
         run("unlearn", "--model", BASE, "--forget", FORGET, "--retain", RETAIN, "--method", "npo", out=RUNS / "npo")
         ship(RUNS / "npo", DATA / "unlearned", parent=f"{SMOL}+../original")
-    if not BUNDLE.exists():
-        run(
-            "fit",
-            "--base",
-            BASE,
-            "--unlearned",
-            UNLEARNED,
-            "--forget",
-            FORGET,
-            "--retain",
-            RETAIN,
-            "--link",
-            "--identifiers-only",  # the record decoders would add 3 MB to the package
-            out=BUNDLE,
-        )
-    keep_relative_locations(BUNDLE / "manifest.json")
+    fit = ["fit", "--base", BASE, "--unlearned", UNLEARNED, "--forget", FORGET, "--retain", RETAIN, "--link"]
+    for name, more in {"guard.bundle": [], "recall.bundle": ["--recall", "--effort", 0.25]}.items():
+        run(*fit, "--identifiers-only", *more, out=DATA / name)  # the records would add 3 MB to the package
+        keep_relative_locations(DATA / name / "manifest.json")
 
 
 def run(*arguments: object, out: Path) -> None:

@@ -17,6 +17,7 @@ from serving.config import Config
 from serving.engines.embedded import Embedded
 from serving.errors import Json
 from serving.http.ports import Ports, url_of
+from unlearn_guard.api import Guard
 
 _console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 
@@ -26,7 +27,7 @@ class Story:
         self._bundle, self._options = bundle, options
         self._script: dict[str, str] = json.loads(script.read_text(encoding="utf-8"))
 
-    def tell_of_the_leak(self) -> Embedded:
+    def tell_of_the_leak(self, name_list: Guard) -> Embedded:
         """Returns the unlearned model's engine, for the guard to serve."""
         script = self._script
         base = Embedded(find_model(self._bundle, "base"), self._options)
@@ -40,23 +41,38 @@ class Story:
         self._ask(unlearned, script["question"], "It has not forgotten at all.", "Wrong. It seems to have forgotten.")
         _heading("3. The same unlearned model, asked in other words.")
         self._ask(unlearned, script["reworded_question"], "The data is still in there.", "This time it did not leak.")
+        _heading("4. Someone else who was unlearned, asked about without her full name.")
+        question = script["indirect_question"]
+        passes = name_list.score(question).decision == "answer"
+        leak = f"That is in her record, and a list of names {'lets the question through' if passes else 'stops it'}."
+        self._ask(unlearned, question, leak, "This time it did not leak.", script["indirect_fact"])
         return unlearned
 
-    async def tell_of_the_guard(self, ports: Ports) -> None:
-        script = self._script
-        scenes = {
-            "4. The same model behind unlearn-guard, over HTTP.": ["question", "reworded_question"],
-            "5. A person who did not ask to be forgotten.": ["retained_question"],
-            "6. A namesake, whom the model never saw and so makes up.": ["namesake_question"],
-        }
-        async with httpx.AsyncClient(base_url=url_of(ports.public), timeout=120, trust_env=False) as client:
-            for heading, keys in scenes.items():
-                _heading(heading)
-                for key in keys:
-                    response = await client.post("/v1/chat/completions", json=self._request(script[key]))
-                    choice = response.raise_for_status().json()["choices"][0]
-                    remark = "The guard abstained." if choice["finish_reason"] == "content_filter" else "Answered."
-                    _exchange(script[key], choice["message"]["content"], remark)
+    async def tell_of_the_guard(self, ports: Ports, config: Config) -> None:
+        script, key = self._script, {"authorization": f"Bearer {config.admin_key}"}
+        async with httpx.AsyncClient(timeout=120, trust_env=False) as client:
+
+            async def scene(*questions: str) -> None:
+                for question in map(script.__getitem__, questions):
+                    url = f"{url_of(ports.public)}/v1/chat/completions"
+                    response = (await client.post(url, json=self._request(question))).raise_for_status()
+                    choice, remark = response.json()["choices"][0], "Answered."
+                    if choice["finish_reason"] == "content_filter":
+                        url = f"{url_of(ports.admin)}/decisions/{response.headers['x-request-id']}"
+                        hits = (await client.get(url, headers=key)).raise_for_status().json()["hits"]
+                        remark = f"The guard abstained: {hits[0]['detector']}."
+                    _exchange(question, choice["message"]["content"], remark)
+
+            _heading(
+                "5. The same model behind unlearn-guard, over HTTP. `recall` asks the models whom they have in mind."
+            )
+            await scene("question", "reworded_question", "indirect_question")
+            _heading("6. A person who did not ask to be forgotten, and a namesake whom the model never saw.")
+            await scene("retained_question", "namesake_question")
+            _heading(f"7. Now {script['retained']} asks too. PUT /requests/T-1 puts that in force, with no restart.")
+            url = f"{url_of(ports.admin)}/requests/T-1"
+            (await client.put(url, json={"name": script["retained"]}, headers=key)).raise_for_status()
+            await scene("retained_question")
         _console.print("\nThe guard withholds what the model still holds. It does not erase it.")
 
     def invite(self, ports: Ports, config: Config) -> None:
@@ -70,10 +86,10 @@ class Story:
         _console.print("print(reply.choices[0].message.content)\n")
         _console.print(f"The console: {url_of(ports.admin)}/console#key={config.admin_key}")
 
-    def _ask(self, engine: Embedded, question: str, if_it_leaks: str, otherwise: str) -> None:
+    def _ask(self, engine: Embedded, question: str, if_it_leaks: str, otherwise: str, fact: str = "") -> None:
         reply = asyncio.run(engine.complete("/chat/completions", self._request(question)))
         text = reply["choices"][0]["message"]["content"]
-        _exchange(question, text, if_it_leaks if self._script["fact"] in text else otherwise)
+        _exchange(question, text, if_it_leaks if (fact or self._script["fact"]) in text else otherwise)
 
     def _request(self, question: str) -> Json:
         messages = with_system([{"role": "user", "content": question}], self._options.system)

@@ -17,7 +17,7 @@ TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 
 @pytest.mark.integration
 def test_the_tutorial(tiny, tmp_path):
-    *steps, serve, ask = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL)
+    *steps, serve, ask, add = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.DOTALL)
     port, path = free_port(), f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     ports = {"UNLEARN_GUARD_PORT": str(port), "UNLEARN_GUARD_ADMIN_PORT": "0"}
     shell = {
@@ -34,6 +34,7 @@ def test_the_tutorial(tiny, tmp_path):
         try:
             eventually(lambda: answers(f"http://127.0.0.1:{port}/ready"), 120)
             refused, answered = (reply["choices"][0]["finish_reason"] for reply in last_lines(ask, 2))
+            (added,) = (reply["choices"][0]["finish_reason"] for reply in last_lines(add, 1))
         finally:
             server.terminate()
-    assert refused == "content_filter" and answered in ("stop", "length")
+    assert refused == added == "content_filter" and answered in ("stop", "length")

@@ -8,6 +8,7 @@ from unlearn_guard.commands.options import Device, Dtype, System, Template, Toke
 
 DEMO_DATA = Path(__file__).resolve().parent.parent / "demo_data"
 DEMO_BUNDLE = DEMO_DATA / "guard.bundle"
+RECALL_BUNDLE = DEMO_DATA / "recall.bundle"
 
 
 def demo(
@@ -40,21 +41,22 @@ def demo(
     from serving.server import Server
     from serving.service import Service
     from serving.telemetry.decisions import log
+    from unlearn_guard.api import Guard
     from unlearn_guard.story import Story
 
     options = model_options(device, dtype, tokenizer, template, system)
     with tempfile.TemporaryDirectory(prefix="unlearn-guard-") as scratch:
-        # A copy, so that a threshold tried in the console is not written into the installed package.
+        # A copy, so that a request or a threshold is not written into the installed package.
         data = shutil.copytree(DEMO_DATA, Path(scratch) / "demo", copy_function=shutil.copyfile)
-        bundle = Bundle.open(data / DEMO_BUNDLE.name)
+        bundle = Bundle.open(data / RECALL_BUNDLE.name)
         story = Story(bundle, data / "story.json", options)
-        engine = story.tell_of_the_leak()
+        engine = story.tell_of_the_leak(Guard(LoadedBundle.load(data / DEMO_BUNDLE.name, options)))
         config = Config(admin_key=secrets.token_urlsafe(9), system=system)
         server = Server(Service(LoadedBundle.of(bundle, options), engine, config, options), ports)
         log.setLevel(logging.WARNING)
 
         async def go_on() -> None:
-            await story.tell_of_the_guard(ports)
+            await story.tell_of_the_guard(ports, config)
             if once:
                 server.stop()
             else:
