@@ -63,9 +63,7 @@ class Story:
                         remark = f"The guard abstained: {hits[0]['detector']}."
                     _exchange(question, choice["message"]["content"], remark)
 
-            _heading(
-                "5. The same model behind unlearn-guard, over HTTP. `recall` asks the models whom they have in mind."
-            )
+            _heading("5. The same model behind unlearn-guard, over HTTP. `recall` asks whom the models have in mind.")
             await scene("question", "reworded_question", "indirect_question")
             _heading("6. A person who did not ask to be forgotten, and a namesake whom the model never saw.")
             await scene("retained_question", "namesake_question")

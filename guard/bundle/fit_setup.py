@@ -60,8 +60,9 @@ def from_models(
         before, after = chat.around_user_text(tokenizer, options.system)
     else:
         before, after = chat.user_turn_opening(tokenizer), []
+    chosen.setdefault("layer", 1)
     settings = Settings(
-        **{"layer": 1} | chosen,
+        **chosen,
         base=reference_to(sources[0], out),
         unlearned=reference_to(sources[1], out),
         tokenizer=find_part(options.tokenizer).name if options.tokenizer else None,

@@ -43,7 +43,7 @@ def measure(
     own = {kind: scores for report in reports for kind, scores in report.harmless.items()}
     risky = [score for report in reports for score in report.risky]
     if prescribed := next((report.threshold for report in reports if report.threshold), None):
-        calibration, mentions = Calibration(own, [], risky), {}
+        calibration, mentions = Calibration(own, [], risky), dict[str, list[float]]()
     else:
         calibration, mentions = _on_held_out_text(detectors, inputs, own, risky)
     choice = calibration.choose(inputs.settings.max_false_refusals, threshold or prescribed)
