@@ -62,9 +62,9 @@ def intact(tmp_path_factory):
     """Everything switched on, for a model that forgot nothing; and how many models were alive at each load."""
     models, alive, load = [], [], bench.load_model
 
-    def watched(*arguments):
+    def watched(*arguments, **options):
         alive.append(sum(model() is not None for model in models))
-        model = load(*arguments)
+        model = load(*arguments, **options)
         models.append(weakref.ref(model))
         return model
 

@@ -46,8 +46,7 @@ def probe(
 
     Their names and data are sent to the model. The exit status is 1 if someone's probes failed.
     """
-    keys = dict.fromkeys(("api_key", "api_key_file", "admin_key", "admin_key_file"))
-    keys |= {"upstream_key": upstream_key, "upstream_key_file": upstream_key_file}
+    keys = {"upstream_key": upstream_key, "upstream_key_file": upstream_key_file}
     with opened(register, register_key_file, bundle) as (store, served):
         assert served is not None
         latest = store.latest()

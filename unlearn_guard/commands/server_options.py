@@ -33,7 +33,7 @@ def with_server_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def server_config(settings: dict[str, Any]) -> Config:
     for name in _KEYS:
-        if file := settings.pop(f"{name}_file"):
+        if file := settings.pop(f"{name}_file", None):
             if settings[name] is not None:
                 raise UserError(f"Give {_flag(name)} or {_flag(name)}-file, not both.")
             settings[name] = file.read_text(encoding="utf-8-sig", errors="replace")
