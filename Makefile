@@ -1,4 +1,5 @@
 PYTHON ?= python3
+JOBS ?= 2
 BIN := .venv/bin
 # The baselines need other releases of our dependencies, so each has an environment of its own. .ci shares the folder.
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/unlearn-guard-ci
@@ -10,7 +11,7 @@ demo: .venv/product
 	$(BIN)/unlearn-guard demo $(ARGS)
 
 test: .venv/development
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 lint: .venv/development
 	$(BIN)/ruff check .

@@ -30,9 +30,11 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_commands_have_the_options_that_are_shown(page):
-    commands, unknown = typer.main.get_command(app).commands, []
+    commands, unknown = dict(typer.main.get_command(app).commands), []
+    commands |= {f"requests {name}": one for name, one in commands["requests"].commands.items()}
     text = page.read_text(encoding="utf-8").replace("\\\n", " ")
-    for name, rest in re.findall(r"(?m)(?:^|`|bin/)unlearn-guard ([a-z]+)((?: [^`#|\n]*)? --[^`#|\n]*)", text):
+    shown = r"(?m)(?:^|`|bin/)unlearn-guard ((?:requests )?[a-z]+)((?: [^`#|\n]*)? --[^`#|\n]*)"
+    for name, rest in re.findall(shown, text):
         known = {flag for one in commands[name].params for flag in (*one.opts, *one.secondary_opts)} | {"--help"}
         unknown += [(name, flag) for flag in re.findall(r" (--[a-z-]+)", rest.split(" -- ")[0]) if flag not in known]
     assert unknown == []
