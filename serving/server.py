@@ -42,23 +42,21 @@ class _Listener(uvicorn.Server):
 
 
 class Server:
-    def __init__(self, service: Service, ports: Ports) -> None:
-        self._service, self._ports = service, ports
-        self._listeners = [_Listener(app(service), service.config) for app in (public_app, admin_app)]
+    def __init__(self, service: Service, ports: Ports, admin: Callable[[Service], FastAPI] = admin_app) -> None:
+        self._service, self._ports, self._is_first = service, ports, admin is admin_app
+        self._listeners = [_Listener(app(service), service.config) for app in (public_app, admin)]
         self._leak_monitor = LeakMonitor(service)
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def run(self, on_ready: Callable[[], Coroutine[Any, Any, None]] | None = None) -> None:
         """Serve until SIGINT or SIGTERM, and then let the requests under way finish. SIGHUP reloads the bundle."""
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        log.setLevel(log.level or logging.INFO)
-        allow_many_open_files()
+        prepare_process()
 
         async def with_signals() -> None:
             loop = asyncio.get_running_loop()
             for number in (signal.SIGINT, signal.SIGTERM):
                 loop.add_signal_handler(number, self.stop)
-            loop.add_signal_handler(signal.SIGHUP, lambda: self._in_background(self._service.live.reload_quietly()))
+            loop.add_signal_handler(signal.SIGHUP, lambda: self._in_background(self._reload()))
             await self.serve(on_ready)
 
         asyncio.run(with_signals())
@@ -74,6 +72,7 @@ class Server:
         finally:
             for task in self._tasks:
                 task.cancel()
+            await service.workers.close(service.config.drain_seconds)
             await self._leak_monitor.close()
             await service.register.close()
             await service.readouts.close()
@@ -82,8 +81,13 @@ class Server:
 
     def stop(self) -> None:
         self._starting.cancel()
+        self._service.workers.stop(at_once=self._listeners[0].should_exit)
         for listener in self._listeners:
             listener.force_exit, listener.should_exit = listener.should_exit, True
+
+    async def _reload(self) -> None:
+        if await self._service.live.reload_quietly():
+            await self._service.workers.reload()
 
     async def _start(self) -> None:
         await self._service.engine.start(self._service.live.current.bundle)
@@ -94,7 +98,12 @@ class Server:
         config, sockets = self._service.config, (self._ports.public, self._ports.admin)
         for bound in sockets:
             bound.listen()
-        log.info("Serving on %s/v1. Metrics and the console are on %s.", *map(url_of, sockets))
+        if self._is_first:
+            log.info("Serving on %s/v1. Metrics and the console are on %s.", *map(url_of, sockets))
+            self._service.workers.start(self._ports.public)
+        else:  # until now the first process could not tell this one of a change
+            await self._service.live.reload_if_changed()
+            await self._service.register.take_up_names()
         self._in_background(self._keep_readiness_fresh())
         for work in (*self._service.register.background_work(), self._service.live.rebuild_after_restores()):
             self._in_background(work)
@@ -122,6 +131,12 @@ class Server:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+def prepare_process() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(log.level or logging.INFO)
+    allow_many_open_files()
 
 
 async def _remind_of_shadow_mode() -> None:

@@ -13,15 +13,16 @@ from guard.subjects.register.location import RegisterLocation
 from probes.models.options import ModelOptions
 from serving.config import Config
 from serving.engines.base import Engine
-from serving.errors import ApiError
+from serving.errors import ApiError, Json
 from serving.memory import return_freed_memory
 from serving.pipeline.bundle_reloader import BundleReloader
 from serving.pipeline.gate import Gate
 from serving.pipeline.scorer import Scorer
 from serving.readouts.placement import Readouts
 from serving.register.live_register import LiveRegister
-from serving.telemetry.decisions import Decisions
+from serving.telemetry.decisions import RECENT_DECISIONS, Decisions
 from serving.telemetry.metrics import Metrics
+from serving.workers.pool import WorkerPool
 
 
 class Service:
@@ -33,8 +34,10 @@ class Service:
         options: ModelOptions,
         model: str | None = None,
         register: RegisterLocation | None = None,
+        workers: WorkerPool | None = None,
     ) -> None:
         self.config, self.engine, self.metrics = config, engine, Metrics()
+        self.workers = workers or WorkerPool()
         self.scorer = Scorer(config, self.metrics)
         self.register = LiveRegister(register or RegisterLocation.of(loaded.bundle.folder), loaded, self.metrics)
         self.readouts = Readouts(engine, config, options, model)
@@ -69,6 +72,11 @@ class Service:
             yield
         finally:
             self._in_flight, self._caller_left_at = self._in_flight - 1, time.monotonic()
+
+    async def recent_decisions(self) -> list[Json]:
+        """Of every worker, the oldest first."""
+        entries = [*await self.workers.recent_decisions(), *self.decisions.recent]
+        return sorted(entries, key=lambda entry: entry["time"])[-RECENT_DECISIONS:]
 
     def has_had_callers(self, seconds: float) -> bool:
         return self._in_flight > 0 or time.monotonic() - self._caller_left_at < seconds

@@ -19,6 +19,7 @@ from serving.admin.requests import request_routes
 from serving.errors import ApiError
 from serving.http.wire import json_response, new_app, require_key
 from serving.service import Service
+from serving.workers.metrics import joined
 
 
 def admin_app(service: Service) -> FastAPI:
@@ -40,7 +41,10 @@ def admin_app(service: Service) -> FastAPI:
 
     @app.get("/metrics")
     async def metrics() -> Response:
-        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        page = generate_latest(service.metrics.registry)
+        if service.workers.others:
+            page = await asyncio.to_thread(joined, {0: page.decode()} | await service.workers.metrics())
+        return Response(page, media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/")
     @app.get("/console")
@@ -54,7 +58,7 @@ def admin_app(service: Service) -> FastAPI:
 
     @keyed.get("/state")
     async def state() -> Response:
-        return json_response(console.state(service), headers={"cache-control": "no-store"})
+        return json_response(await console.state(service), headers={"cache-control": "no-store"})
 
     @keyed.get("/openapi.json", include_in_schema=False)
     async def description() -> Response:
@@ -96,6 +100,7 @@ def admin_app(service: Service) -> FastAPI:
             raise ApiError(
                 status, f"The threshold was not changed: the manifest cannot be written ({error.strerror})."
             ) from None
+        await service.workers.reload()
         return in_use()
 
     @keyed.post("/reload")
@@ -104,6 +109,7 @@ def admin_app(service: Service) -> FastAPI:
             await live.reload()
         except UserError as error:
             raise ApiError(422, f"The old bundle is still in use. {error}", code="bad_bundle") from None
+        await service.workers.reload()
         return in_use()
 
     @keyed.post(litellm.PATH)

@@ -44,6 +44,7 @@ def request_routes(service: Service) -> APIRouter:
 
     async def changed(id: str, change: Callable[[], str]) -> Response:
         kind = await live.write(change, lambda _: [id])
+        await service.workers.take_up_requests()
         stored = live.replica.latest.get(id)
         warnings = (
             await asyncio.to_thread(request_warnings, [(id, stored.request)]) if stored and stored.request else []
@@ -77,7 +78,9 @@ def request_routes(service: Service) -> APIRouter:
 
     @routes.post("/requests/import")
     async def import_requests(request: Request) -> Response:
-        return json_response(await import_upload(service, request), headers=_PRIVATE)
+        imported = await import_upload(service, request)
+        await service.workers.take_up_requests()
+        return json_response(imported, headers=_PRIVATE)
 
     @routes.post("/requests", openapi_extra=described(ErasureRequest))
     async def add_request(request: Request) -> Response:
@@ -125,7 +128,7 @@ def request_routes(service: Service) -> APIRouter:
 
     @routes.get("/decisions/{id}")
     async def why(id: str) -> Response:
-        entry = next((entry for entry in service.decisions.recent if entry["request_id"] == id), None)
+        entry = next((entry for entry in await service.recent_decisions() if entry["request_id"] == id), None)
         for seconds in (0, 3 * PAUSE_SECONDS):  # another replica may be about to write it
             if entry is None:
                 await asyncio.sleep(seconds)

@@ -3,8 +3,9 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -58,6 +59,9 @@ class Upstream:
     @property
     def is_vllm(self) -> bool:
         return any(card["id"] == self._name and card["owned_by"] == "vllm" for card in self._cards or ())
+
+    def for_another_process(self) -> Callable[[], "Upstream"]:
+        return partial(Upstream, self.url, self._timeout, self.key, self._wanted)
 
     @contextmanager
     def trying_another_bundle(self) -> Iterator[None]:

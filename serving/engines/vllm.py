@@ -9,8 +9,9 @@ import signal
 import socket
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,28 @@ os._exit(child.wait() & 255)
 """
 
 
-class SupervisedVllm(Upstream):
+class OwnVllm(Upstream):
+    """One that this server started, and so gave its weights."""
+
+    def __init__(self, url: str, timeout: float, key: str | None, name: str, weights: list[str]) -> None:
+        super().__init__(url, timeout, key, name)
+        self._fingerprint = weights
+
+    def for_another_process(self) -> Callable[[], Upstream]:
+        return partial(OwnVllm, self.url, self._timeout, self.key, self.name, self._fingerprint)
+
+    async def start(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        await self.accept(bundle)
+
+    async def accept(self, bundle: Bundle) -> None:
+        require_fitted_on(bundle, self._fingerprint)
+
+    def _choose(self, cards: list[Json], bundle: Bundle) -> str:
+        return self.name
+
+
+class SupervisedVllm(OwnVllm):
     def __init__(
         self,
         source: Source,
@@ -65,8 +87,8 @@ class SupervisedVllm(Upstream):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self._key = secrets.token_urlsafe(24)
-        super().__init__(f"http://127.0.0.1:{self._port}/v1", timeout, self._key, name)
-        self._source, self._options, self._fingerprint = source, options, fingerprint(source)
+        super().__init__(f"http://127.0.0.1:{self._port}/v1", timeout, self._key, name, fingerprint(source))
+        self._source, self._options = source, options
         self._executable, self._arguments, self._with_base = executable, list(arguments), with_base
         self._names = ["--served-model-name", name]
         self._scratch = tempfile.TemporaryDirectory(prefix="unlearn-guard-")
@@ -93,18 +115,12 @@ class SupervisedVllm(Upstream):
             await asyncio.sleep(0.5)
         self._supervising = asyncio.create_task(self._supervise(process))
 
-    async def accept(self, bundle: Bundle) -> None:
-        require_fitted_on(bundle, self._fingerprint)
-
     async def close(self) -> None:
         if self._supervising:
             self._supervising.cancel()
         await self._stop()
         await super().close()
         self._scratch.cleanup()
-
-    def _choose(self, cards: list[Json], bundle: Bundle) -> str:
-        return self.name  # we gave it the weights ourselves
 
     def _plain_folder(self, source: Source) -> Path:
         """With the unlearned model's tokenizer and template, since vLLM gives an adapter those of its base."""

@@ -63,6 +63,10 @@ class BundleReloader:
             return False
         return True
 
+    async def reload_if_changed(self) -> None:
+        if await asyncio.to_thread(self._identity_on_disk) != self.current.bundle.identity:
+            await self.reload()
+
     async def set_threshold(self, threshold: float) -> None:
         async with self._changing:
             bundle = await asyncio.to_thread(self.current.bundle.with_threshold, threshold)

@@ -46,10 +46,14 @@ class LiveRegister:
         """Every detector has every request before the first caller is answered."""
         await self.replica.refresh()
         await self._catch_up(self.served)
-        await self.replica.refresh()
-        await self._catch_up(self.served, ["names"])
+        await self.take_up_names()
         self._is_started = True
         self._use(self.served)
+
+    async def take_up_names(self) -> None:
+        """Of all that was committed before this call."""
+        await self.replica.refresh()
+        await self._catch_up(self.served, ["names"])
 
     def background_work(self) -> list[Coroutine[Any, Any, None]]:
         return [self.replica.follow(), self.reporter.run(), self._retry_failed()]

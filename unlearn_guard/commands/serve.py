@@ -35,6 +35,7 @@ def serve(
     vllm_args: Annotated[str, typer.Option(help="Arguments for `vllm serve`, in one string.")] = "",
     upstream: Annotated[str | None, typer.Option(help="Guard this running server: a URL that ends in /v1.")] = None,
     upstream_model: Annotated[str | None, typer.Option(help="Which of the upstream's models to serve.")] = None,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="Processes that take callers, each on a core.")] = 1,
     register: RegisterOption = None,
     register_key_file: RegisterKeyFile = None,
     device: Device = "auto",
@@ -55,6 +56,8 @@ def serve(
     vllm_arguments = _split(vllm_args) + (for_vllm or [])
     if vllm_arguments and engine != "vllm":
         raise UserError("Extra arguments are for vLLM, and need --engine vllm.")
+    if workers > 1 and not (upstream or engine == "vllm"):
+        raise UserError("--workers needs --upstream or --engine vllm. The embedded engine already uses every core.")
     opened = open_bundle(bundle)
     options = model_options(device, dtype, tokenizer, template, settings["system"])
     config = server_config(
@@ -66,6 +69,8 @@ def serve(
     location = _checked(RegisterLocation.of(bundle, register, register_key_file))
     say(f"Loading {bundle}")
 
+    import torch
+
     from guard.bundle.loaded import LoadedBundle
     from guard.bundle.models import find_model, with_stored_options
     from serving.engines.base import Engine
@@ -74,6 +79,8 @@ def serve(
     from serving.engines.vllm import SupervisedVllm
     from serving.server import Server
     from serving.service import Service
+    from serving.workers.pool import WorkerPool
+    from serving.workers.process import WorkerProcess
 
     options = with_stored_options(options, opened.manifest.settings)
     generator: Engine
@@ -86,8 +93,13 @@ def serve(
         )
     else:
         generator = Embedded(find_model(opened, "unlearned", model), options, served_model_name)
+    pool = None
+    if isinstance(generator, Upstream) and workers > 1:
+        torch.set_num_threads(threads := max(1, torch.get_num_threads() // workers))
+        run = WorkerProcess(opened.folder, generator.for_another_process(), config, options, model, location, threads)
+        pool = WorkerPool(run, workers - 1)
     loaded = LoadedBundle.of(opened, options, model, load_whole=False)
-    Server(Service(loaded, generator, config, options, model, location), ports).run()
+    Server(Service(loaded, generator, config, options, model, location, pool), ports).run()
 
 
 def _checked(location: RegisterLocation) -> RegisterLocation:

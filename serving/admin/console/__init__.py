@@ -25,8 +25,9 @@ def page(status: int) -> HTMLResponse:
     return HTMLResponse(html, status, {"content-security-policy": policy, "x-content-type-options": "nosniff"})
 
 
-def state(service: Service) -> Json:
-    bundle, recent, calibration = service.live.current.bundle, service.decisions.recent, service.live.calibration
+async def state(service: Service) -> Json:
+    recent = await service.recent_decisions()
+    bundle, calibration = service.live.current.bundle, service.live.calibration
     settings = bundle.manifest.settings
     return {
         "threshold": bundle.manifest.threshold,
@@ -50,7 +51,7 @@ def state(service: Service) -> Json:
         "live": [1.0 if entry["listed"] else entry["risk"] for entry in recent if entry["decision"] != "error"],
         "upper_bounds": [entry["risk"] for entry in recent if entry["risk_is_upper_bound"] and not entry["listed"]],
         "calibration": {"harmless": calibration.short, "risky": calibration.risky},
-        "recent": list(recent)[-_SHOWN_DECISIONS:][::-1],
+        "recent": recent[-_SHOWN_DECISIONS:][::-1],
     }
 
 

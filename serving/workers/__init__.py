@@ -1,0 +1,1 @@
+"""One server on several cores: more processes take callers from the same port, and the first speaks for all."""
