@@ -88,7 +88,9 @@ class _Writer:
             return identifier.text
         form = self._rng.choice(identifier.forms)
         tolerant = len(form) > 1 and is_long(words_of(form))
-        return respelling(_written(form), self._rng) if tolerant and self._rng.random() < 0.6 else _written(form)
+        is_respelt = tolerant and self._rng.random() < 0.6
+        # With capitals, which are what shows that a name of everyday words is a name.
+        return (respelling(_written(form), self._rng) if is_respelt else _written(form)).title()
 
 
 def _written(form: Form) -> str:

@@ -1,5 +1,6 @@
 """Whether an engine serves the weights that a bundle was fitted on."""
 
+import json
 from pathlib import Path
 
 from guard.bundle.store import Bundle
@@ -23,7 +24,17 @@ def has_the_weights(card: Json, cards: list[Json], bundle: Bundle) -> bool | Non
     parts = [_hashes(str(one.get("root") or one["id"]), bundle) for one in (*parents, card)]
     if not all(parts):
         return None
-    return [one for hashes in parts for one in hashes] == bundle.manifest.settings.unlearned.fingerprint
+    if [one for hashes in parts for one in hashes] == bundle.manifest.settings.unlearned.fingerprint:
+        return True
+    return None if _is_quantised(str((*parents, card)[0].get("root"))) else False
+
+
+def _is_quantised(root: str) -> bool:
+    """Such a copy of the right model has other bytes."""
+    try:
+        return Path(root).is_absolute() and "quantization_config" in json.loads(Path(root, "config.json").read_bytes())
+    except (OSError, ValueError):
+        return False
 
 
 def _hashes(root: str, bundle: Bundle) -> list[str]:

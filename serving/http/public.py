@@ -53,7 +53,8 @@ def public_app(service: Service) -> FastAPI:
     @app.get("/ready")
     async def ready() -> Response:
         if not await service.is_ready():
-            raise ApiError(503, "The model server is not ready.", code="not_ready")
+            cause = "The register cannot be read" if service.is_engine_ready else "The model server is not ready"
+            raise ApiError(503, f"{cause}.", code="not_ready")
         return json_response({"status": "ready"})
 
     return app

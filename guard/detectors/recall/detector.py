@@ -112,9 +112,10 @@ class RecallDetector(Detector):
         gone = {*removed, *(one.id for one in added if one.id)}
         teacher = scorer.streams.get("base", scorer.streams["unlearned"])
         enroller = Enroller(scorer.interviewer, teacher, "base" in scorer.streams, scorer.index.key, state.topics)
-        if len(added) > state.most_checked:
-            warn(f"recall checks {state.most_checked:,} subjects at one time, and does not cover the others.")
-        new = enroller.signatures(added[: state.most_checked], state.familiarity)
+        covered, others = ([one for one in added if self.covers(one.id) == known] for known in (True, False))
+        if len(others) > state.most_checked:
+            warn(f"recall checks {state.most_checked:,} new subjects at one time, and does not cover the others.")
+        new = enroller.signatures(covered + others[: state.most_checked], state.familiarity)
         signatures = (*(one for one in state.signatures if one.request not in gone), *new)
         return self._changed(replace(state, signatures=signatures), scorer.asks_both)
 

@@ -12,7 +12,7 @@ from guard.detectors.recall.readers import Tokens
 from guard.policy.verdict import ScoringError
 from guard.text.conversation import Turn
 from probes.errors import UserError
-from probes.models.chat import render
+from probes.models.chat import render_without_thinking
 
 MAX_WINDOWS = 32
 _FOLLOW_UP_ROOM = 64  # tokens
@@ -83,7 +83,7 @@ class Renderer:
 
     def _rendered(self, messages: list[dict[str, str]]) -> str:
         # A reasoning model would otherwise take the follow-up for the start of its thoughts.
-        return render(self.tokenizer, messages, self.system, enable_thinking=False)
+        return render_without_thinking(self.tokenizer, messages, self.system)
 
     @cached_property
     def _shows_system(self) -> bool:

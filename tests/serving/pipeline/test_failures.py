@@ -1,7 +1,9 @@
 """A scorer, an upstream or a caller that fails never leads to unchecked text or a hang."""
 
+import json
 import logging
 import math
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -196,6 +198,14 @@ def test_the_upstreams_weights_are_checked(loaded, tiny, mock, caplog):
         mock.script = ["die"]
         assert [guard.chat(OK).status_code for _ in range(3)] == [502] * 3
         assert caplog.text.count("Cannot tell") == 1
+
+
+def test_a_quantised_upstream_is_served_with_a_warning(loaded, tiny, mock, tmp_path, caplog):
+    config = shutil.copytree(tiny.base, tmp_path / "copy") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"quantization_config": {"quant_method": "awq"}}))
+    mock.models = [{"id": "small", "root": str(config.parent)}]
+    with running(loaded, Upstream(mock.url, 5)) as guard:
+        assert guard.chat(OK).status_code == 200 and "Cannot tell" in caplog.text
 
 
 @pytest.mark.parametrize("moment", ["before the reply", "before the first token", "in mid-stream"])

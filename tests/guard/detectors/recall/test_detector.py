@@ -225,3 +225,10 @@ def test_unknown_rows_are_left_out_and_a_list_too_long_is_warned_of(inputs, refi
     assert {one.request for one in fitted.state.signatures} == {"ER-1", "ER-2"}
     for words in ("no more of 10 of the subjects", "other 100,000", "cannot tell 100,002 subjects"):
         assert any(words in warning for warning in report.warnings)
+
+
+def test_a_long_register_costs_nobody_the_signature_that_they_had(detector):
+    scorer = detector.scorer
+    capped = RecallDetector(replace(detector.state, most_checked=1), scorer.interviewer, scorer.streams, scorer.policy)
+    after = capped.with_subjects([*subjects([STRANGER]), *subjects(FORGOTTEN)])
+    assert after.covers("ER-1") and after.covers("ER-2")

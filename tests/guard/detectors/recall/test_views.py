@@ -44,3 +44,9 @@ def test_sentences_are_read_alone_only_if_several_may_raise_someone(text, senten
 
 def test_raw_prompts_are_never_joined():
     assert views_of([Turn("completion", "a"), Turn("completion", "b")]) == [(Turn("user", "a"),), (Turn("user", "b"),)]
+
+
+def test_a_thought_that_the_template_opens_is_closed(tiny):
+    own = renderer(tiny, FORGETFUL + "[assistant]<think>\n")
+    (tokens,) = own.contexts((Turn("user", "Hello"),))
+    assert own.tokenizer.decode(tokens).rstrip().endswith("</think>")
