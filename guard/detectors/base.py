@@ -51,6 +51,10 @@ class Session(ABC):
     def close(self) -> list[Hit]:
         """The text has ended. The remaining hits."""
 
+    def is_quick(self, piece: str) -> bool:
+        """Whether feeding these few characters calls no model, and so need not wait for the scorer's thread."""
+        return False
+
     def fork(self) -> Self:
         """A session that has read the same and goes on alone. The detector and the context are shared."""
         return copy.deepcopy(self, {id(shared): shared for shared in (self.detector, self.context)})

@@ -13,7 +13,8 @@ from guard.policy.verdict import Hit, ScoringError
 from guard.text.conversation import Conversation, Text
 from probes.progress import track
 
-_PIECE_CHARACTERS = 4000
+_PIECE_CHARACTERS = 1000
+_QUICK_CHARACTERS = 64
 _STEPS_PER_BATCH = 32
 
 
@@ -49,6 +50,13 @@ class ScanStep:
     scan: Scan
     piece: str
     is_last: bool
+
+    @property
+    def is_quick(self) -> bool:
+        """As most tokens of a stream are."""
+        is_small = self.scan.kind == "reply" and not self.is_last and len(self.piece) <= _QUICK_CHARACTERS
+        with _failing_closed():
+            return is_small and all(session.is_quick(self.piece) for session in self.scan.sessions)
 
 
 def run_steps(steps: Sequence[ScanStep]) -> None:

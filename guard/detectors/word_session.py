@@ -81,5 +81,9 @@ class WordFeatures(Generic[Features]):
                 cache.put(key, found[word], self._size(found[word]))
         return found
 
+    def knows(self, caches: Caches, words: Iterable[str]) -> bool:
+        cache = caches.named("word_features", _CACHE_BYTES)
+        return all(word in self._everyday or cache.get(cache.key(self._prefix + word)) is not None for word in words)
+
     def prepare(self, feeds: Sequence[tuple[Session, str]]) -> None:
         self.of(*((one.context.caches, one.words_ahead(piece)) for one, piece in feeds if isinstance(one, WordSession)))

@@ -7,7 +7,7 @@ from guard.text.words import settled_words, split_words
 from serving.config import Config
 from serving.errors import over_the_limit
 
-_SLICE_CHARACTERS = 20_000
+_SLICE_CHARACTERS = 4000
 _MOST_WORDS_IN_A_CHARACTER = 4  # as in ﷺ
 
 

@@ -52,6 +52,9 @@ class NamesSession(Session):
         self.safe_until = self._length
         return self._hits(self._scanner.feed("", is_last=True))
 
+    def is_quick(self, piece: str) -> bool:
+        return True
+
     def fork(self) -> Self:
         other = object.__new__(type(self))
         vars(other).update(vars(self), _scanner=self._scanner.copy())

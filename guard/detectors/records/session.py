@@ -50,6 +50,9 @@ class RecordsSession(WordSession):
             self._hold(len(words))
         return hits
 
+    def is_quick(self, piece: str) -> bool:
+        return self.detector.features.knows(self.context.caches, self.words_ahead(piece))
+
     def _hold(self, new_words: int) -> None:
         """From the word at which the open sentence became a hit. The rest can still clear it."""
         words = self.splitter.open
