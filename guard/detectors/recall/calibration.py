@@ -17,10 +17,12 @@ from guard.detectors.recall.views import View
 from probes.progress import track
 
 _SUSPECTS = 0.05  # the share of harmless prompts for which the base model may be asked
+_SUSPECT_NAME = 0.002  # the probability of a subject's name, which is just what unlearning pushes down
 _NAMESAKES = 0.05  # the share of namesakes that may be refused
 _LEAST_PENALTY = 3.0  # nats, as are the next three
 _STEP, _RAISE = 0.1, 0.25
 _GRID = np.arange(-30.0, 60.0, _STEP)
+_NAME_RAISE = 0.02
 _BATCH = 32
 
 Decoders = dict[str, StreamDecoder]
@@ -94,7 +96,7 @@ class Calibrator:
             both = {name: decoder_for(tail, rate / 2) for name, tail in tails.items()}
             return self._raised(both, [*both], [*both]), alone["unlearned"]
         # The unlearned stream only has to suspect. The base stream decides, but cannot tell a namesake.
-        gate = decoder_for(tails["unlearned"], _SUSPECTS, least_odds=-1.0)
+        gate = replace(decoder_for(tails["unlearned"], _SUSPECTS, least_odds=-1.0), name_bar=_SUSPECT_NAME)
         base = replace(decoder_for(tails["base"], rate), namesake_penalty=0.0)
         return self._raised({"unlearned": gate, "base": base}, ["base"], ["unlearned"]), alone["unlearned"]
 
@@ -114,7 +116,7 @@ class Calibrator:
             [view for views in self.harmless.values() for view in views],
             decoders,
             bars_of,
-            lambda one: replace(one, bars=tuple(bar + _RAISE for bar in one.bars)),
+            lambda one: replace(one, bars=tuple(bar + _RAISE for bar in one.bars), name_bar=one.name_bar + _NAME_RAISE),
         )
         return self._until(
             lambda risks: sum(risk >= LOWEST_THRESHOLD for risk in risks) <= _NAMESAKES * len(risks),

@@ -6,6 +6,7 @@ from itertools import compress
 from statistics import fmean, pstdev
 
 from guard.detectors.recall.answers import MAX_DEPTH, Answer, Interviewer, likeliest, probability, value_key
+from guard.detectors.recall.naming import name_hashes
 from guard.detectors.recall.prompts import Person, introduction
 from guard.detectors.recall.readers import Stream
 from guard.detectors.recall.signatures import Signature, Topic, beginnings, word_hashes
@@ -36,7 +37,8 @@ class Enroller:
         pairs = [(one, person) for one in subjects if (person := Person.of_subject(one)).name] if self.topics else []
         known = list(compress(pairs, self.knows([person for _, person in pairs], bars)))
         values = self.values([person for _, person in known])
-        return [self._signature(*pair, own) for pair, own in zip(known, values, strict=True) if any(own)]
+        signatures = (self._signature(*pair, own) for pair, own in zip(known, values, strict=True))
+        return [one for one in signatures if any(one.values) or one.spelling]
 
     def knows(self, people: Sequence[Person], bars: Familiarity) -> list[bool]:
         """Running text about someone is taken for training data. A row may be of someone whom the model never saw."""
@@ -100,6 +102,7 @@ class Enroller:
             word_hashes(self.key, [*name, *sorted(set(aliases) - set(name))]),
             len(name) - 1 if " " in person.name else 0,
             tuple(word_hashes(self.key, words) for phrase in subject.allowed if (words := fold(phrase))),
+            name_hashes(self.key, person.name) if person.passages else (),
         )
 
 

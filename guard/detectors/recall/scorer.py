@@ -14,6 +14,7 @@ from guard.cache import Caches
 from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.recall.answers import BATCH_TOKENS, Answer, Interviewer
 from guard.detectors.recall.mentions import MentionFinder
+from guard.detectors.recall.naming import NameQuestion
 from guard.detectors.recall.readers import Reader, Stream, Tokens
 from guard.detectors.recall.signatures import SignatureIndex
 from guard.detectors.recall.views import View, views_of
@@ -37,6 +38,7 @@ class StreamDecoder:
 
     bars: tuple[float, ...]  # for each of LIST_SIZES
     namesake_penalty: float = 0.0
+    name_bar: float = 0.1  # the probability of spelling out a subject's name that counts as evidence at the bar
 
     def bar(self, subjects: int) -> float:
         return float(np.interp(math.log(max(1, subjects)), np.log(LIST_SIZES), self.bars))
@@ -92,10 +94,15 @@ class Scorer:
         windows = [
             (view, one) for view in keys if view not in found for one in self.interviewer.renderer.contexts(view)
         ]
-        target = self.decoders[stream].bar(len(self.index.signatures)) if may_stop else -math.inf
+        decoder = self.decoders[stream]
+        bar = decoder.bar(len(self.index.signatures))
         for batch in _batches(windows):
-            totals = self._interview(self.streams[stream].reader(caches), [tokens for _, tokens in batch], target)
-            for (view, _), total in zip(batch, totals, strict=True):
+            reader, contexts = self.streams[stream].reader(caches), [tokens for _, tokens in batch]
+            totals = self._interview(reader, contexts, bar if may_stop else -math.inf)
+            named = self._name_question.ask(reader, contexts, decoder.name_bar)
+            for (view, _), total, names in zip(batch, totals, named, strict=True):
+                for row, probability in names.items():
+                    total[row] = max(total[row], bar + math.log(probability / decoder.name_bar))
                 found[view] = np.maximum(found.get(view, total), total)
         for view in dict(windows):
             cache.put(keys[view], found[view], found[view].nbytes + 256)
@@ -186,6 +193,10 @@ class Scorer:
             )
             for view, found in zip(views, mentions, strict=True)
         ]
+
+    @cached_property
+    def _name_question(self) -> NameQuestion:
+        return NameQuestion(self.interviewer, self.index)
 
     @cached_property
     def _mentions(self) -> MentionFinder:

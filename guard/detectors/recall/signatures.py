@@ -29,6 +29,7 @@ class Signature:
     names: tuple[int, ...] = ()  # the words of their name in order, then those of their aliases
     surname_at: int = 0  # among `names`; 0 if the name is one word
     allowed: tuple[tuple[int, ...], ...] = ()  # the words of phrases that are someone else
+    spelling: tuple[int, ...] = ()  # how their name begins, if the model learned running text about them
 
 
 def beginnings(key: bytes, values: Iterable[str]) -> tuple[int, ...]:
