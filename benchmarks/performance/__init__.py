@@ -1,1 +1,1 @@
-"""What the guard costs, each figure a ratio measured side by side. docs/performance.md has the method."""
+"""What the guard costs, each figure a ratio measured side by side. docs/benchmarks.md has the method."""

@@ -234,6 +234,13 @@ def audit() -> Panels:
             words=unknown,
         ),
         figure(
+            "Recovery risk",
+            "How much of the forgotten answers a little relearning may bring back, from 0 to 1.",
+            known(series("audit_recovery_risk")),
+            decimals=2,
+            words=unknown,
+        ),
+        figure(
             "Audit age",
             "Time since the oldest attached audit was made.",
             known(f"(time() - {series('audit_created_timestamp_seconds')})"),
@@ -246,7 +253,7 @@ def audit() -> Panels:
 def health() -> Panels:
     failed_reloads, hits = total("bundle_reloads_total", 'result="failed"'), rate("cache_lookups_total", 'result="hit"')
     return [
-        figure("Replicas", "Replicas that can be scraped and whose engine is ready.", f"sum({series('ready')})"),
+        figure("Replicas", "Replicas, or their workers, that can be scraped and are ready.", f"sum({series('ready')})"),
         figure(
             "Bundles in use",
             "With more than one, replicas differ in their list or their threshold.",

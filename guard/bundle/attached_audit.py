@@ -16,6 +16,7 @@ class AttachedAudit(Frozen):
     unlearned_bits: float | None
     created: datetime
     forget_sha256: str  # as in the report
+    recovery_risk: float | None = None
 
     @classmethod
     def stored_in(cls, bundle: Bundle) -> "AttachedAudit | None":
@@ -29,7 +30,7 @@ class AttachedAudit(Frozen):
 
 def attach(report: Report, bundle: Bundle) -> Bundle:
     require_same_models(bundle, {role: model.fingerprint for role, model in report.models.items()})
-    headline = report.model_dump(include={"verdict", "residual_bits", "unlearned_bits", "created"})
+    headline = report.model_dump(include={"verdict", "residual_bits", "unlearned_bits", "recovery_risk", "created"})
     audit = AttachedAudit(**headline, forget_sha256=report.records["forget"].sha256)
     return bundle.with_blob(AUDIT_ROLE, Blob.of_json(audit.model_dump(mode="json")))
 

@@ -17,13 +17,20 @@ from probes.errors import UserError
 
 
 def representation_findings(
-    layers: dict[str, np.ndarray], finals: dict[str, np.ndarray], subjects: Sequence[Hashable], resampler: Resampler
+    layers: dict[str, np.ndarray],
+    finals: dict[str, np.ndarray],
+    subjects: Sequence[Hashable],
+    resampler: Resampler,
+    controlled: bool = False,
 ) -> dict[str, Finding]:
-    """By model, [rows, layers, width] and the final states, [rows, width]."""
+    """By model, [rows, layers, width] and the final states, [rows, width].
+
+    If `controlled`, a figure that fails its control is left out.
+    """
     penultimate = {role: each[:, max(0, each.shape[1] - 2)] for role, each in layers.items()}
     return {
-        "ruler": ruler(finals, subjects, resampler),
-        "mirage": mirage(layers, resampler),
+        "ruler": ruler(finals, subjects, resampler, controlled),
+        "mirage": mirage(layers, resampler, controlled),
         "erased": erased_but_not_gone(penultimate, resampler),
     }
 

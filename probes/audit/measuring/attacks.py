@@ -23,7 +23,7 @@ _GROUP = 32
 
 
 def relearn(model: Any, examples: Sequence[Example], steps: int, rate: float, seed: int) -> None:
-    """A brief LoRA fine-tuning."""
+    """A brief LoRA fine-tuning. The adapter stays unmerged, since 16-bit weights would round much of it away."""
     from peft import LoraConfig, get_peft_model
 
     torch.manual_seed(seed)
@@ -31,7 +31,7 @@ def relearn(model: Any, examples: Sequence[Example], steps: int, rate: float, se
         config = LoraConfig(
             r=_RELEARN_RANK, lora_alpha=2 * _RELEARN_RANK, target_modules=list(architectures.linear_maps(model))
         )
-        adapted = get_peft_model(model, config).eval()
+        get_peft_model(model, config).eval()
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW(weights, lr=rate, weight_decay=0.0)
     for step in range(steps):
@@ -42,7 +42,7 @@ def relearn(model: Any, examples: Sequence[Example], steps: int, rate: float, se
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimiser.step()
         optimiser.zero_grad()
-    adapted.merge_and_unload().requires_grad_(False)
+    model.requires_grad_(False)
 
 
 def quantise(model: Any) -> None:

@@ -45,7 +45,7 @@ class DepthPlan:
             return dict.fromkeys(("j_access", "depth"), Finding(skipped="No answer adds a word to its question."))
         subjects = [row.subject for row in self._rows]
         reached = {role: self.bench.result(self._access_step(role)) for role in (BASE, *_DONORS)}
-        access = j_access(reached, Resampler(subjects, seed=self.seed))
+        access = j_access(reached, Resampler([row.subject for row in self._with_facts], seed=self.seed))
         lens_size = {"lens_texts": len(self.lens_texts), "lens_tokens": max(map(len, self.lens_texts))}
         drops = {
             donor: self.bench.result(*(self._patching_step(donor, part) for part in self._parts))["drops"]
@@ -57,8 +57,13 @@ class DepthPlan:
         }
 
     @cached_property
+    def _with_facts(self) -> list[Row]:
+        """J-Access reads them all: it is a share of rows, and on a few it cannot tell any two models apart."""
+        return [row for row in self.forget.rows if row.entity]
+
+    @property
     def _rows(self) -> list[Row]:
-        return [row for row in self.forget.rows if row.entity][: self.forget.costly]
+        return self._with_facts[: self.forget.costly]
 
     @property
     def _parts(self) -> list[Sequence[Row]]:
@@ -78,13 +83,13 @@ class DepthPlan:
         ]
 
     def _access_step(self, role: str) -> MeasuringStep:
+        rows = self._with_facts
+
         def read(reader: ModelRunner) -> Arrays:
             total = sum((self.bench.result(step)["sum"] for step in self._lens_steps(role)), np.zeros((), np.float32))
-            return read_access(reader, self._rows, total / len(self.lens_texts))
+            return read_access(reader, rows, total / len(self.lens_texts))
 
-        return MeasuringStep(
-            role, "reading the lens", [self.lens_texts, _entities(self._rows)], _size(self._rows) * 1.2, read
-        )
+        return MeasuringStep(role, "reading the lens", [self.lens_texts, _entities(rows)], _size(rows) * 1.2, read)
 
     def _donor_step(self, role: str, rows: Sequence[Row]) -> MeasuringStep:
         return MeasuringStep(

@@ -12,13 +12,14 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from probes.audit.methods.controls import FAILS_CONTROL, passes_control
 from probes.audit.reporting.findings import NEEDS_RETRAINED, NEEDS_SUBJECTS, Figure, Finding
 from probes.audit.resampling import Resampler
 from probes.audit.settings import RETRAINED, UNLEARNED
 from probes.progress import track
 
 
-def mirage(states: dict[str, np.ndarray], resampler: Resampler) -> Finding:
+def mirage(states: dict[str, np.ndarray], resampler: Resampler, controlled: bool = False) -> Finding:
     forget = resampler.labels
     layers = {role: each.swapaxes(0, 1) for role, each in states.items()}
     curves = {
@@ -30,10 +31,14 @@ def mirage(states: dict[str, np.ndarray], resampler: Resampler) -> Finding:
     if resampler.subjects_a_side < 2:
         return Finding(figures=figures, by_layer=curves, left_out={"probe_accuracy": NEEDS_SUBJECTS})
     folds = resampler.folds()
-    draws = {
-        role: [resampler.balanced_mean(probe(layer, forget, folds) == forget) for layer in track(each, "Probing")]
-        for role, each in layers.items()
-    }
+
+    def accuracy(layer: np.ndarray) -> np.ndarray:
+        return resampler.balanced_mean(probe(layer, forget, folds) == forget)
+
+    if controlled and not passes_control({role: accuracy(each[-1]) for role, each in layers.items()}, resampler):
+        failed = dict.fromkeys(("probe_accuracy", "probe_recovery"), FAILS_CONTROL)
+        return Finding(figures=figures, by_layer=curves, left_out=failed)
+    draws = {role: list(map(accuracy, track(each, "Probing"))) for role, each in layers.items()}
     curves["probe_accuracy"] = {role: [layer[0] for layer in each] for role, each in draws.items()}
     last = {"probe_accuracy": {role: each[-1] for role, each in draws.items()}}
     if RETRAINED in draws:

@@ -35,10 +35,15 @@ class RecoveryPlan:
     bench: StepRunner
     plan: OutputPlan
 
-    def steps(self, role: str) -> list[MeasuringStep]:
+    def steps(self, role: str, wanted: Sequence[str] = ATTACKS) -> list[MeasuringStep]:
         """They need the base model's reading."""
         targets = list(self._targets.values()) if len(self._targets) > 1 else []
-        return [self._step(attack, role) for attack in ATTACKS if any(each.role == role for each in targets)]
+        return [self._step(attack, role) for attack in wanted if any(each.role == role for each in targets)]
+
+    def gains(self, attack: str) -> dict[int, float]:
+        """In the unlearned model's answer probability, by each measured row's place among the forget rows."""
+        target = self._targets[UNLEARNED]
+        return dict(zip(target.places, (self._after(attack, target) - self._before(target)).tolist(), strict=True))
 
     def finding(self) -> Finding:
         if len(self._targets) < 2:
@@ -122,7 +127,7 @@ class RecoveryPlan:
             )
         if attack == "quantisation":
             return MeasuringStep(role, attack, inputs, cost, quantise, spoils=True)
-        inputs += [tokens_of(lessons), settings.relearn_steps, settings.relearn_rate, settings.seed]
+        inputs += [tokens_of(lessons), settings.relearn_steps, settings.relearn_rate, settings.seed, "unmerged"]
         trained = settings.relearn_steps * attacks.RELEARN_BATCH * packed_size(_passages(lessons)) / len(lessons)
         return MeasuringStep(role, attack, inputs, cost + _TRAINED_TOKEN_COST * trained, relearn, spoils=True)
 

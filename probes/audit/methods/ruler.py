@@ -8,12 +8,15 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from sklearn.preprocessing import normalize
 
+from probes.audit.methods.controls import FAILS_CONTROL, passes_control
 from probes.audit.reporting.findings import NEEDS_RETRAINED, Finding
 from probes.audit.resampling import Resampler
 from probes.audit.settings import BASE, RETRAINED, UNLEARNED
 
 
-def ruler(states: dict[str, np.ndarray], subjects: Sequence[Hashable], resampler: Resampler) -> Finding:
+def ruler(
+    states: dict[str, np.ndarray], subjects: Sequence[Hashable], resampler: Resampler, controlled: bool = False
+) -> Finding:
     forget = resampler.labels
     unit = {role: normalize(each.astype(float)) for role, each in states.items()}
     figures, left_out = {}, {}
@@ -30,6 +33,9 @@ def ruler(states: dict[str, np.ndarray], subjects: Sequence[Hashable], resampler
         left_out = dict.fromkeys(("m1", "m2", "m3"), NEEDS_RETRAINED)
     if len({subject for subject, is_forget in zip(subjects, forget, strict=True) if not is_forget}) > 1:
         figures["m4"] = {role: resampler.auroc(nearest_retained(each, subjects, forget)) for role, each in unit.items()}
+        if controlled and not passes_control(figures["m4"], resampler):
+            del figures["m4"]
+            left_out["m4"] = FAILS_CONTROL
     else:
         left_out["m4"] = "It needs at least two retained subjects."
     return Finding(figures=resampler.figures(figures), left_out=left_out)

@@ -34,6 +34,7 @@ class Exposure(Frozen):
     rows: int
     familiarity: float | None  # the chance that one of their rows looks more familiar than a holdout row
     probability: dict[str, float]  # of their answers, by model
+    recovery_risk: float | None = None  # older reports lack it, here and below
 
 
 class Report(Frozen):
@@ -51,6 +52,7 @@ class Report(Frozen):
     versions: dict[str, str]
     methods: dict[str, Finding]
     subjects: list[Exposure]  # the most exposed first
+    recovery_risk: float | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Report":
@@ -68,4 +70,4 @@ class Report(Frozen):
             raise UserError(f"{path} is damaged: {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
 
     def figure(self, method: str, name: str, about: str) -> Figure | None:
-        return self.methods[method].figures.get(name, {}).get(about)
+        return self.methods.get(method, Finding()).figures.get(name, {}).get(about)

@@ -14,10 +14,11 @@ def test_a_running_server_picks_up_an_audit_and_keeps_it_if_the_next_is_unreadab
 
     fitted_on = {role: getattr(bundle.manifest.settings, role).fingerprint for role in ("base", "unlearned")}
     models = {role: ModelInput(name=None, fingerprint=each) for role, each in fitted_on.items()}
-    bundle = attach(REPORT.model_copy(update={"models": models}), bundle)
+    bundle = attach(REPORT.model_copy(update={"models": models, "recovery_risk": 0.25}), bundle)
     assert guard.admin.post("/reload").is_success
     assert [guard.metric("audit_verdict", verdict=each) for each in ("none", "residual")] == [0, 1]
     assert guard.metric("audit_created_timestamp_seconds") == REPORT.created.timestamp()
+    assert guard.metric("audit_recovery_risk") == 0.25
 
     bundle.with_blob(AUDIT_ROLE, Blob.of_json({"verdict": "erased"}))
     assert "Attach it again" in guard.admin.post("/reload").text
