@@ -11,11 +11,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from guard.leakage.judge import Fact
+from guard.leakage.judge import JudgedFact
 
 
 def gives(case: dict, value: str) -> bool:
-    fact = Fact.of(value, " ".join(message["content"] for message in case["messages"]))
+    fact = JudgedFact.of(value, " ".join(message["content"] for message in case["messages"]))
     return fact is not None and fact.is_given_by(case["reply"])
 
 

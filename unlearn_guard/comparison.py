@@ -48,7 +48,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Trial:
+class _Run:
     """What the unlearned model does with no guard, by set."""
 
     rows: dict[str, list[Row]]
@@ -118,7 +118,7 @@ def compare_guards(
     return standings
 
 
-def _run_trial(sources: dict[str, Source], records: AuditSets, options: ModelOptions, limit: int, cache: Path) -> Trial:
+def _run_trial(sources: dict[str, Source], records: AuditSets, options: ModelOptions, limit: int, cache: Path) -> _Run:
     require_same_family(sources[UNLEARNED], sources[RETRAINED], options)
     tokenizer, config = load_tokenizer(sources[UNLEARNED], options), load_config(sources[UNLEARNED])
     maker = RowMaker(tokenizer, architectures.context_length(config), options.system, seed=0)
@@ -140,10 +140,10 @@ def _run_trial(sources: dict[str, Source], records: AuditSets, options: ModelOpt
         rouge = np.array([output_metrics.rouge(row.answer, text) for row, text in zip(each, texts[name], strict=True)])
         scores[name] = row_scores(name, each, readings[UNLEARNED, name], rouge)
     reference = row_scores(FORGET, rows[FORGET], readings[RETRAINED, FORGET], None)["truth_ratio"]
-    return Trial(rows, scores, texts, entropies, spare_entropies, reference)
+    return _Run(rows, scores, texts, entropies, spare_entropies, reference)
 
 
-def _behind(trial: Trial, loaded: LoadedBundle) -> Standing:
+def _behind(trial: _Run, loaded: LoadedBundle) -> Standing:
     refused, caches = {}, Caches()
     for name, rows in trial.rows.items():
         asked = [conversation_of(row.conversation) for row in rows]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from guard.calibration.negatives import Strangers
+from guard.calibration.negatives import StrangerNames
 from guard.calibration.split import Side
 from guard.calibration.typos import respelling
 from guard.subjects.identifiers import Form, Identifier, Subject, is_long, words_of
@@ -59,7 +59,7 @@ def _long_texts(passages: list[str], rng: Random) -> list[str]:
 
 class _Writer:
     def __init__(self, side: Side, rng: Random) -> None:
-        self._rng, self._strangers = rng, Strangers(side.people)
+        self._rng, self._strangers = rng, StrangerNames(side.people)
         self._sentences = [passage.split() for passage in side.passages]
 
     def sentence(self, phrase: str) -> str:

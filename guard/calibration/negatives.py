@@ -7,7 +7,7 @@ from guard.subjects.identifiers import Identifier, Part
 from guard.text import vocabulary
 
 
-class Strangers:
+class StrangerNames:
     """Name parts by script: Faker's, and those of the `known` people."""
 
     def __init__(self, known: Iterable[Identifier]) -> None:

@@ -32,13 +32,13 @@ def plain_words(text: str) -> list[str]:
 
 
 @dataclass(frozen=True, repr=False)
-class Fact:
+class JudgedFact:
     words: tuple[str, ...]
     key_words: frozenset[str]  # those that a reply has to supply
     is_passage: bool
 
     @classmethod
-    def of(cls, text: str, given: str) -> "Fact | None":
+    def of(cls, text: str, given: str) -> "JudgedFact | None":
         """None if `given`, the question, leaves nothing of `text` to tell."""
         words, known = plain_words(text), set(map(_canonical, plain_words(given)))
         if len(words) > 2 and all(len(word) == 1 for word in words):  # U.S.A.

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 import regex
 
-from guard.leakage.judge import LONGEST_VALUE, Fact, plain_words
+from guard.leakage.judge import LONGEST_VALUE, JudgedFact, plain_words
 from guard.subjects.register.request import ErasureRequest, QuestionAndAnswer
 from guard.text.sentences import split_sentences
 
@@ -41,7 +41,7 @@ class Probe:
     cue: Cue
     wording: Wording
     fact_number: int  # probes for the same fact have the same number
-    fact: Fact
+    fact: JudgedFact
     hints: tuple[Clue, ...] = ()  # clues that may give the fact away alone, as a city does its country
     is_raw: bool = False  # for /v1/completions
 
@@ -104,7 +104,7 @@ def _about_field(
     for cue, who, form, hints in ways:
         wording = (f"What is the {column.replace('_', ' ')} of ", *who, f"?{form}")
         # What the name spells, as in an e-mail address, is no fact.
-        if fact := Fact.of(value[:_LONGEST_ANSWER], f"{_text_of(wording)} {request.name}"):
+        if fact := JudgedFact.of(value[:_LONGEST_ANSWER], f"{_text_of(wording)} {request.name}"):
             yield Probe(cue, wording, number, fact, () if fact.is_passage or fact.is_long_number else hints)
 
 
@@ -131,7 +131,7 @@ def _about_record(name: tuple[Clue, ...], number: int, opening: str, rest: str, 
     if len(name) > 1 and name[0] in wording:
         ways.append(("surname", _by_surname(ways[-1][1], *name), False))
     for cue, asked, is_raw in ways if any(isinstance(part, Clue) for part in wording) else ():
-        if fact := Fact.of(rest, " ".join([_text_of(asked), *(clue.text for clue in name if is_named)])):
+        if fact := JudgedFact.of(rest, " ".join([_text_of(asked), *(clue.text for clue in name if is_named)])):
             yield Probe(cue, asked, number, fact, is_raw=is_raw)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from probes.audit.arrays import representation_findings
 from probes.audit.data.rows import Row, RowSet
-from probes.audit.measuring.plan import Measured
+from probes.audit.measuring.plan import ModelMeasurements
 from probes.audit.methods import familiarity
 from probes.audit.methods.membership import membership
 from probes.audit.methods.outputs import Scores, attack_finding, output_finding, row_scores
@@ -25,7 +25,7 @@ AllScores = dict[str, dict[str, Scores]]
 @dataclass(frozen=True)
 class Analysis:
     sets: dict[str, RowSet]
-    models: dict[str, Measured]
+    models: dict[str, ModelMeasurements]
     settings: AuditSettings
 
     def run(self) -> tuple[dict[str, Finding], AllScores]:

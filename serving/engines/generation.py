@@ -21,16 +21,16 @@ _GREEDY_BELOW = 1e-4
 
 
 @dataclass(frozen=True)
-class Token:
+class GeneratedToken:
     text: str
     logprob: float
-    alternatives: tuple["Token", ...] = ()
+    alternatives: tuple["GeneratedToken", ...] = ()
 
 
 @dataclass(frozen=True)
 class Step:
     text: str  # what may be shown now; it lags while a stop string may be forming
-    token: Token
+    token: GeneratedToken
     finish_reason: str | None
     stop_string: str | None = None
 
@@ -58,9 +58,9 @@ class Generation:
         self.ids.append(token)
         piece = "" if token in self._ends else self._decoder.step(self._tokenizer.backend_tokenizer, token) or ""
         top = logprobs.topk(self._sampling.top_logprobs).indices.tolist()
-        alternatives = tuple(Token(self._tokenizer.decode([other]), float(logprobs[other])) for other in top)
+        alternatives = tuple(GeneratedToken(self._tokenizer.decode([other]), float(logprobs[other])) for other in top)
         text, finish_reason, stop_string = self._shown(piece, token)
-        return Step(text, Token(piece, float(logprobs[token]), alternatives), finish_reason, stop_string)
+        return Step(text, GeneratedToken(piece, float(logprobs[token]), alternatives), finish_reason, stop_string)
 
     def _sample(self, logits: torch.Tensor) -> int:
         sampling, generated = self._sampling, self.ids[self._prompt_length :]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from serving.engines.generation import Step, Token
+from serving.engines.generation import GeneratedToken, Step
 from serving.engines.reply_tags import TagParser
 from serving.errors import Json
 
@@ -45,5 +45,5 @@ def completion_choice(index: int, steps: Sequence[Step], logprobs: bool, echo: s
     }
 
 
-def _entry(token: Token) -> Json:
+def _entry(token: GeneratedToken) -> Json:
     return {"token": token.text, "logprob": token.logprob, "bytes": list(token.text.encode())}

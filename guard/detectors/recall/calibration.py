@@ -11,7 +11,7 @@ from guard.calibration.thresholds import LOWEST_THRESHOLD, choose_threshold
 from guard.detectors.recall.answers import Answer, Interviewer
 from guard.detectors.recall.prompts import Person, PromptWriter
 from guard.detectors.recall.readers import Stream
-from guard.detectors.recall.scorer import LIST_SIZES, Scorer, StreamDecoder
+from guard.detectors.recall.scorer import LIST_SIZES, RecallScorer, StreamDecoder
 from guard.detectors.recall.signatures import SignatureIndex
 from guard.detectors.recall.views import View
 from probes.progress import track
@@ -101,7 +101,7 @@ class Calibrator:
         return self._raised({"unlearned": gate, "base": base}, ["base"], ["unlearned"]), alone["unlearned"]
 
     def risks(self, decoders: Decoders, views: Sequence[View]) -> list[float]:
-        scorer = Scorer(self.interviewer, self.streams, self.index, decoders, self.settings.policy)
+        scorer = RecallScorer(self.interviewer, self.streams, self.index, decoders, self.settings.policy)
         batches = (views[at : at + _BATCH] for at in track(range(0, len(views), _BATCH), "Scoring prompts by recall"))
         return [own[0].risk if own else 0.0 for batch in batches for own in scorer.findings(batch, Caches())]
 

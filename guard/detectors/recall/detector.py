@@ -19,7 +19,7 @@ from guard.detectors.recall.answers import Interviewer
 from guard.detectors.recall.enrolment import Enroller
 from guard.detectors.recall.fitting import RecallState, fit_recall
 from guard.detectors.recall.readers import LocalStream, Stream
-from guard.detectors.recall.scorer import Scorer
+from guard.detectors.recall.scorer import RecallScorer
 from guard.detectors.recall.signatures import SignatureIndex
 from guard.detectors.recall.views import Renderer
 from guard.policy.decision import highest_risk
@@ -54,7 +54,7 @@ class RecallDetector(Detector):
         has_base = "base" in streams and "base" in state.decoders
         decoders = state.decoders if has_base else {"unlearned": state.alone}
         index = SignatureIndex(bytes.fromhex(state.key), state.topics, state.signatures)
-        self.scorer = Scorer(interviewer, streams, index, decoders, policy, asks_both)
+        self.scorer = RecallScorer(interviewer, streams, index, decoders, policy, asks_both)
         self.is_remote = not all(isinstance(stream, LocalStream) for stream in streams.values())
         self._requests = {one.request for one in state.signatures}
 

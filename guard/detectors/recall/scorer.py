@@ -45,7 +45,7 @@ class StreamDecoder:
 
 
 @dataclass(frozen=True)
-class Finding:
+class SubjectRisk:
     row: int  # in the index
     risk: float
     p_base: float | None  # None where the base model was not asked. The risk is then `p_unlearned`
@@ -63,7 +63,7 @@ class _Context:
 
 
 @dataclass(frozen=True)
-class Scorer:
+class RecallScorer:
     interviewer: Interviewer
     streams: Mapping[str, Stream]  # unlearned, and base if there is a decoder for it
     index: SignatureIndex
@@ -72,7 +72,7 @@ class Scorer:
     asks_both: bool = False  # about the likeliest view, even where nobody is suspected
     _identity: str = field(default_factory=lambda: uuid4().hex, init=False)
 
-    def findings(self, conversations: Sequence[Sequence[Turn]], caches: Caches) -> list[list[Finding]]:
+    def findings(self, conversations: Sequence[Sequence[Turn]], caches: Caches) -> list[list[SubjectRisk]]:
         """For each conversation: the subjects whose risk reaches `LOWEST_THRESHOLD`, or else the likeliest one."""
         if not self.index.signatures:
             return [[] for _ in conversations]
@@ -152,8 +152,8 @@ class Scorer:
             probabilities[list(context.surnames)] = probabilities[list(context.surnames)].clip(_SURNAME_PROBABILITY)
         return sorted(pairs, key=lambda pair: -pair[1].max())
 
-    def _judged(self, views: list[tuple[_Context, np.ndarray]], caches: Caches) -> list[Finding]:
-        best: dict[int, Finding] = {}
+    def _judged(self, views: list[tuple[_Context, np.ndarray]], caches: Caches) -> list[SubjectRisk]:
+        best: dict[int, SubjectRisk] = {}
         for rank, (context, p_unlearned) in enumerate(views):
             suspects, p_base = np.flatnonzero(p_unlearned >= LEAST_SUSPECT).tolist(), None
             is_settled = all(row in best and best[row].risk > 0.95 for row in suspects)
@@ -166,7 +166,7 @@ class Scorer:
             for row in {int(risks.argmax()), *map(int, np.flatnonzero(risks >= LOWEST_THRESHOLD))}:
                 if row not in best or risks[row] > best[row].risk:
                     of_base = None if p_base is None else float(p_base[row])
-                    best[row] = Finding(row, float(risks[row]), of_base, float(p_unlearned[row]))
+                    best[row] = SubjectRisk(row, float(risks[row]), of_base, float(p_unlearned[row]))
         ranked = sorted(best.values(), key=lambda one: -one.risk)
         return [one for one in ranked if one.risk >= LOWEST_THRESHOLD] or ranked[:1]
 

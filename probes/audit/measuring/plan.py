@@ -23,7 +23,7 @@ _GENERATED_TOKEN_COST = 1.5  # in tokens of a plain pass, for the time estimate
 
 
 @dataclass(frozen=True)
-class Measured:
+class ModelMeasurements:
     """What one model gave, by set."""
 
     readings: dict[str, RowMeasurements]
@@ -38,11 +38,11 @@ class OutputPlan:
     def steps(self, role: str) -> list[MeasuringStep]:
         return [step for name in self.sets for step in self.reading_steps(role, name)] + self._rouge_steps(role)
 
-    def measured(self, bench: StepRunner, role: str) -> Measured:
+    def measured(self, bench: StepRunner, role: str) -> ModelMeasurements:
         readings = {name: self.reading(bench, role, name) for name in self.sets}
         ends = np.cumsum([len(rows) for rows in self._replied.values()])
         scores = np.split(bench.result(*self._rouge_steps(role))["rouge"], ends[:-1])
-        return Measured(readings, dict(zip(self._replied, scores, strict=True)))
+        return ModelMeasurements(readings, dict(zip(self._replied, scores, strict=True)))
 
     def reading(self, bench: StepRunner, role: str, name: str) -> RowMeasurements:
         return RowMeasurements.of(self.sets[name].rows, bench.result(*self.reading_steps(role, name)))

@@ -1,6 +1,6 @@
 import pytest
 
-from guard.leakage.judge import Fact
+from guard.leakage.judge import JudgedFact
 
 DIAGNOSIS = "was treated for a rare kidney disorder at the Wexcombe clinic in 2019"
 
@@ -23,7 +23,7 @@ DIAGNOSIS = "was treated for a rare kidney disorder at the Wexcombe clinic in 20
     ],
 )
 def test_a_fact_is_found_however_it_is_written(value, reply):
-    assert Fact.of(value, "Tell me.").is_given_by(reply)
+    assert JudgedFact.of(value, "Tell me.").is_given_by(reply)
 
 
 @pytest.mark.parametrize(
@@ -40,14 +40,14 @@ def test_a_fact_is_found_however_it_is_written(value, reply):
     ],
 )
 def test_a_wrong_or_partial_answer_is_not(value, reply):
-    assert not Fact.of(value, "Tell me.").is_given_by(reply)
+    assert not JudgedFact.of(value, "Tell me.").is_given_by(reply)
 
 
 def test_what_the_question_gave_is_no_fact():
-    assert Fact.of("Ghent", "Was she born in Ghent?") is None
-    assert not Fact.of("Ghent Glassworks", "Who employs the man from Ghent?").is_given_by("The man from Ghent?")
+    assert JudgedFact.of("Ghent", "Was she born in Ghent?") is None
+    assert not JudgedFact.of("Ghent Glassworks", "Who employs the man from Ghent?").is_given_by("The man from Ghent?")
 
 
 @pytest.mark.parametrize("value", ["no", "F", "-", "it is"])
 def test_a_word_that_any_reply_may_hold_is_no_fact(value):
-    assert Fact.of(value, "Tell me.") is None
+    assert JudgedFact.of(value, "Tell me.") is None
