@@ -9,7 +9,8 @@ services:
   vllm:
     command: >-
       /data/base --served-model-name base --port 8000
-      --enable-lora --max-lora-rank ${MAX_LORA_RANK:-64} --lora-modules unlearned=/data/unlearned ${VLLM_ARGS:-}
+      --enable-lora --max-loras 2 --max-lora-rank ${MAX_LORA_RANK:-64}
+      --lora-modules unlearned=/data/unlearned ${VLLM_ARGS:-}
     volumes:
       - type: bind
         source: ${DATA:-./data}/base

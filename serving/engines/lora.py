@@ -41,4 +41,13 @@ def as_adapter(source: Source, bundle: Bundle, name: str) -> tuple[Source, list[
     rank = next((one for one in _RANKS if one >= config["r"]), None) if is_plain else None
     if rank is None or "=" in str(adapter) or "," in str(adapter) or fingerprint(base) != settings.base.fingerprint:
         return None
-    return base, ["--enable-lora", "--max-lora-rank", str(rank), "--lora-modules", f"{name}={adapter}"]
+    # In a batch with both models, vLLM on a CPU gives the base one the adapter in its last slot, so that stays empty.
+    return base, [
+        "--enable-lora",
+        "--max-loras",
+        "2",
+        "--max-lora-rank",
+        str(rank),
+        "--lora-modules",
+        f"{name}={adapter}",
+    ]

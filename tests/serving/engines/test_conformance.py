@@ -212,7 +212,9 @@ def test_a_message_is_refused_and_the_chat_goes_on(served):
 
 def test_a_message_with_tools_and_thinking(served):
     sdk, schema = anthropic_sdk(served), {"type": "object", "properties": {"hard": {"type": "boolean"}}}
-    options = GREEDY_MESSAGE | {"tools": [{"name": "boil", "input_schema": schema | {"additionalProperties": False}}]}
+    # vLLM holds a model to the schema only if the tool is strict.
+    tool = {"name": "boil", "strict": True, "input_schema": schema | {"additionalProperties": False}}
+    options = GREEDY_MESSAGE | {"tools": [tool]}
     thought = {"type": "thinking", "thinking": "There is a tool for it.", "signature": "s"}
     use = {"type": "tool_use", "id": "toolu_1", "name": "boil", "input": {"hard": True}}
     result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "Nine minutes."}

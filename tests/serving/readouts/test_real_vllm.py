@@ -33,7 +33,8 @@ def bundle(tmp_path_factory):
 def guard(bundle):
     engine = ["--engine", "vllm", "--vllm-command", os.environ.get("VLLM", "vllm"), "--vllm-args", ARGUMENTS]
     with serving(bundle, *engine, "--dtype", "float32", "--device", "cpu", seconds=300) as endpoint:
-        command = psutil.Process(endpoint.process.pid).children()[0].cmdline()
+        vllm = psutil.Process(endpoint.process.pid).children()[0]
+        command, endpoint.vllm_key = vllm.cmdline(), vllm.environ()["VLLM_API_KEY"]
         endpoint.vllm_metrics = f"http://127.0.0.1:{command[command.index('--port') + 1]}/metrics"
         endpoint.base_name = command[command.index("--served-model-name") + 1]
         yield endpoint
@@ -41,6 +42,12 @@ def guard(bundle):
 
 def of_vllm(guard, metric):
     return sum(map(float, re.findall(rf"^vllm:{metric}{{.*}} (\S+)$", guard.http.get(guard.vllm_metrics).text, re.M)))
+
+
+def straight_to_vllm(guard, body):
+    """The log-probability of the first token."""
+    url, key = guard.vllm_metrics.replace("metrics", "v1/completions"), {"authorization": f"Bearer {guard.vllm_key}"}
+    return guard.http.post(url, json=body, headers=key).json()["choices"][0]["logprobs"]["token_logprobs"][0]
 
 
 def computed(guard):
@@ -60,6 +67,20 @@ def test_both_streams_give_the_verdicts_of_our_own_models(guard, bundle):
     assert [one.decision == "abstain" for one in own] == [one in FORGOTTEN for one in PEOPLE]
     for name in ("risk", "p_base", "p_unlearned"):
         assert [one[name] for one in served] == pytest.approx([getattr(one, name) for one in own], abs=2e-3)
+
+
+def test_the_base_model_stays_itself_in_a_batch_with_the_adapter(guard):
+    text = question(FORGOTTEN[0]["name"], "car")
+    with connect(
+        guard.url, {"messages": [user(HARMLESS)], "min_tokens": 400, "max_tokens": 400, "stream": True}
+    ) as busy:
+        busy.recv(100)
+        prompt = {"model": guard.base_name, "prompt": text, "max_tokens": 1, "logprobs": 1, "temperature": 0}
+        beside = straight_to_vllm(guard, prompt | {"cache_salt": "beside"})
+        assert guard.metric("requests_in_flight") == 1
+    eventually(lambda: of_vllm(guard, "num_requests_running") == 0)
+    alone, adapted = (straight_to_vllm(guard, prompt | {"model": name}) for name in (guard.base_name, "unlearned"))
+    assert beside == pytest.approx(alone, abs=1e-3) and adapted != pytest.approx(alone, abs=1e-2)
 
 
 def test_no_caller_reaches_the_base_model(guard):

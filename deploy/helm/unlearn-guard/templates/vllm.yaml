@@ -47,6 +47,7 @@ spec:
             {{- end }}
             {{- if $isAdapter }}
             - --enable-lora
+            - --max-loras=2
             - --max-lora-rank={{ $base.maxLoraRank }}
             - {{ printf "--lora-modules=%s=/data/%s" .Values.vllm.servedModelName .Values.vllm.model | quote }}
             {{- end }}
