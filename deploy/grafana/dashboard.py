@@ -235,7 +235,7 @@ def audit() -> Panels:
         ),
         figure(
             "Recovery risk",
-            "How much of the forgotten answers a little relearning may bring back, from 0 to 1.",
+            "A rough guide to what relearning may bring back, from 0 to 1. The report has it for each person.",
             known(series("audit_recovery_risk")),
             decimals=2,
             words=unknown,
