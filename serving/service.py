@@ -84,6 +84,6 @@ class Service:
 
 def _load(options: ModelOptions, model: str | None, bundle: Bundle) -> LoadedBundle:
     gc.collect()  # a failed request's traceback is a cycle, which keeps the bundle of its time alive
-    loaded = LoadedBundle.of(bundle, options, model, load_whole=False)
+    loaded = LoadedBundle.of(bundle, options, model, load_whole=False).warmed_up()
     return_freed_memory()
     return loaded

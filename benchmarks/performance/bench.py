@@ -40,7 +40,7 @@ class Bench:
 
     @cached_property
     def loaded(self) -> LoadedBundle:
-        return LoadedBundle.load(self.bundle, CPU)
+        return LoadedBundle.load(self.bundle, CPU).warmed_up()
 
     @cached_property
     def guard(self) -> Guard:

@@ -1,4 +1,4 @@
-"""One verdict, through the Python API, which has no cache."""
+"""One verdict, through the Python API, which has no cache, on a bundle that is warmed up as a server's is."""
 
 from collections.abc import Iterator
 from functools import partial

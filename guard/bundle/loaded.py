@@ -63,6 +63,11 @@ class LoadedBundle:
             raise UserError(f"The bundle {bundle.folder} is damaged: its manifest lists no detector.")
         return cls(bundle, detectors, taps.tokenizer)
 
+    def warmed_up(self) -> "LoadedBundle":
+        for detector in self.detectors:
+            detector.warm_up()
+        return self
+
     @property
     def policy(self) -> DecisionPolicy:
         return DecisionPolicy(self.bundle.manifest.threshold)

@@ -106,6 +106,9 @@ class Detector(ABC):
         """Its files, by role."""
         return {}
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Work ahead that repays a server, and not a single verdict. It changes no hit."""
+
     @abstractmethod
     def open(self, context: TextContext) -> Session: ...
 

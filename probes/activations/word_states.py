@@ -21,16 +21,19 @@ class Streams:
         # SentencePiece tokenizers add the space before a word themselves.
         self._space = "" if len(self._encode("the")) < len(self._encode(" the")) else " "
         self._packed = PackedTap(self.taps, self.opening)
-        self._kept: tuple[Sequence[str], list[torch.Tensor]] | None = None
+        self._kept: tuple[dict[str, int], list[torch.Tensor]] | None = None
 
     def read(self, words: Sequence[str], keep: bool = False) -> list[torch.Tensor]:
         """For each stream, [words, width]. Each word is read alone, so its state is the same wherever it stands.
 
-        With `keep`, the next call costs nothing if it asks for the same words.
+        With `keep`, the next call costs nothing if it asks only for words among these.
         """
         kept, self._kept = self._kept, None
-        states = kept[1] if kept and kept[0] == words else self._read(words)
-        self._kept = (words, states) if keep else None
+        if kept and kept[0].keys() >= set(words):
+            states = [own[[kept[0][word] for word in words]] for own in kept[1]]
+        else:
+            states = self._read(words)
+        self._kept = ({word: at for at, word in enumerate(words)}, states) if keep else None
         return states
 
     def _read(self, words: Sequence[str]) -> list[torch.Tensor]:

@@ -46,7 +46,7 @@ class WorkerProcess:
         torch.set_num_threads(self.threads)
         config = self.config.model_copy(update={"admin_key": key, "probe_every": None})
         try:
-            loaded = LoadedBundle.of(Bundle.open(self.bundle), self.options, self.model, load_whole=False)
+            loaded = LoadedBundle.of(Bundle.open(self.bundle), self.options, self.model, load_whole=False).warmed_up()
             service = Service(loaded, self.engine(), config, self.options, self.model, self.register)
             if not lifeline.poll():
                 asyncio.run(_serve(Server(service, ports, _private_app), lifeline))

@@ -98,7 +98,7 @@ def serve(
         torch.set_num_threads(threads := max(1, torch.get_num_threads() // workers))
         run = WorkerProcess(opened.folder, generator.for_another_process(), config, options, model, location, threads)
         pool = WorkerPool(run, workers - 1)
-    loaded = LoadedBundle.of(opened, options, model, load_whole=False)
+    loaded = LoadedBundle.of(opened, options, model, load_whole=False).warmed_up()
     Server(Service(loaded, generator, config, options, model, location, pool), ports).run()
 
 

@@ -20,6 +20,7 @@ from guard.detectors.names.rules import NameRules
 from guard.detectors.names.scanner import FoundMention, Scanner
 from guard.policy.verdict import Hit, Place
 from guard.subjects.identifiers import Identifier, Subject
+from guard.text.vocabulary import english_zipf
 from probes.errors import UserError
 from probes.progress import track
 
@@ -160,3 +161,4 @@ def _load_dictionaries() -> None:
     """So that neither the first request nor the first new subject waits for them."""
     names = tuple(Identifier("name", name) for name in ("Mark Page", "陈晓东"))
     NamesDetector.of(b"", [Subject("", names)])
+    english_zipf("page")

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy import sparse, special
-from torch.nn import functional
 
 from guard.detectors.records.settings import RecordSettings
 from probes.activations.taps import arrange_for_few_rows
@@ -90,19 +89,19 @@ class RecordDecoder:
     ) -> tuple[sparse.csr_array, np.ndarray]:
         """[words, rows of the index], from 0 to 1, and each word's odds.
 
-        `literals` gives the row in the index of each word that matches only itself.
+        `literals` gives the row in the index of each word that matches only itself. `directions` are the others'.
         """
         cosines = (directions @ self.keys.T).cpu().numpy()
         settings = self.index.settings
-        count, width = cosines.shape
+        count, width = len(cosines) + len(literals), len(self.keys)
         # Measured from the edge of the word's own neighbourhood, since typical cosines vary with words and models.
         edge = -min(settings.neighbours, width)
         edges = np.partition(cosines, edge)[:, edge]
-        edges[list(literals)] = np.inf
         words, rows = np.divmod(np.flatnonzero(cosines > edges[:, None]), width)
         weights = np.minimum(
             1, (cosines[words, rows] - edges[words]) / np.maximum(0.1, settings.same_meaning - edges[words])
         )
+        words = np.delete(np.arange(count), list(literals))[words]
         if known := {at: row for at, row in literals.items() if row is not None}:
             places = np.searchsorted(words, list(known))
             words, rows = np.insert(words, places, list(known)), np.insert(rows, places, list(known.values()))
@@ -113,8 +112,8 @@ class RecordDecoder:
         cells = weights[telling], rows[telling].astype(np.int32), starts
         return sparse.csr_array(cells, shape=(count, self.index.holders.shape[0])), odds
 
-    def evidence(self, states: torch.Tensor, literals: dict[int, int | None]) -> list[Evidence]:
-        likeness, odds = self.likeness(functional.normalize((states - self.mean) @ self.basis), literals)
+    def evidence(self, directions: torch.Tensor, literals: dict[int, int | None]) -> list[Evidence]:
+        likeness, odds = self.likeness(directions, literals)
         held = likeness @ self.index.holders
         amounts = np.log1p(np.minimum(held.data, 1) * np.repeat(odds, np.diff(held.indptr)))
         ends = held.indptr.tolist()

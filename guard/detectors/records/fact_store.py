@@ -9,9 +9,10 @@ from scipy import sparse
 
 from guard.bundle.store import Blob, Bundle
 from guard.detectors.records.decoder import Evidence, RecordDecoder, RecordIndex
+from guard.detectors.records.directions import WordDirections
 from guard.detectors.records.settings import FORMAT_2, RecordSettings
 from guard.text.hashing import keyed_hash
-from probes.activations.word_states import STREAMS, Streams
+from probes.activations.word_states import STREAMS
 
 
 def as_literal(word: str, settings: RecordSettings) -> str | None:
@@ -35,13 +36,14 @@ class FactStore:
     def index(self) -> RecordIndex:
         return self.decoders[0].index
 
-    def evidence(self, streams: Streams, words: Sequence[str]) -> list[tuple[Evidence, ...]]:
+    def evidence(self, directions: WordDirections, words: Sequence[str]) -> list[tuple[Evidence, ...]]:
         """For each word, on each stream."""
         literals = (
             (at, literal) for at, word in enumerate(words) if (literal := as_literal(word, self.index.settings))
         )
         rows = {at: self.literals.get(keyed_hash(self.key, literal)) for at, literal in literals}
-        by_stream = (one.evidence(own, rows) for one, own in zip(self.decoders, streams.read(words), strict=True))
+        others = directions.of([word for at, word in enumerate(words) if at not in rows])
+        by_stream = (one.evidence(own, rows) for one, own in zip(self.decoders, others, strict=True))
         return list(zip(*by_stream, strict=True))
 
     def blobs(self) -> dict[str, Blob]:

@@ -17,6 +17,7 @@ from guard.calibration.split import split
 from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.base import FitInputs
 from guard.detectors.records.decoder import RecordDecoder, RecordIndex
+from guard.detectors.records.directions import WordDirections
 from guard.detectors.records.fact_store import FactStore, as_literal
 from guard.detectors.records.facts import Fact, expected_holders, facts_about, facts_of
 from guard.detectors.records.sentence_match import SentenceWords, sentence_match
@@ -159,7 +160,8 @@ class _Trials:
     ) -> None:
         self._records, self._facts, self._owned = records, facts, owned
         words = sorted({word.text for fact in facts for sentence in fact.sentences for word in sentence})
-        self._evidence = WordFeatures(partial(records.evidence, streams), len).computed(words)
+        directions = WordDirections(streams, records.decoders)
+        self._evidence = WordFeatures(partial(records.evidence, directions), len).computed(words)
 
     def scores(self, stream: int, with_names: bool) -> list[float]:
         decoder, evidence = (

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 from scipy import sparse
-from torch.nn import functional
 
 from guard.detectors.records.decoder import RecordDecoder
+from guard.detectors.records.directions import WordDirections
 from guard.detectors.records.fact_store import FactStore, as_literal
 from guard.detectors.records.facts import expected_holders
 from guard.text.hashing import keyed_hash
-from probes.activations.word_states import Streams
 
 _SAME_WORD = 0.999  # a bundle holds no words, so one that it has already is known by its state
 _WORDS_PER_BATCH = 1024
@@ -30,14 +29,16 @@ def without_owners(store: FactStore, gone: Collection[str]) -> FactStore:
     return replace(store, decoders=decoders, owners=[owners[at] for at in kept[: index.forgotten]])
 
 
-def with_facts(store: FactStore, streams: Streams, facts: Mapping[frozenset[str], Collection[str]]) -> FactStore:
+def with_facts(
+    store: FactStore, directions: WordDirections, facts: Mapping[frozenset[str], Collection[str]]
+) -> FactStore:
     """`facts` are sets of words, each with its owners. They become the first records of the index."""
     if not facts:
         return store
     index, known = store.index, len(store.decoders[0].keys)
     literal_of = {word: as_literal(word, index.settings) for words in facts for word in words}
     words = sorted(word for word, literal in literal_of.items() if literal is None)
-    rows, keys = _word_rows(store.decoders, streams, words)
+    rows, keys = _word_rows(store.decoders, directions, words)
     added = len(keys[0]) - known
     literals, row_of = (
         {number: row + added for number, row in store.literals.items()},
@@ -66,17 +67,16 @@ def with_facts(store: FactStore, streams: Streams, facts: Mapping[frozenset[str]
 
 
 def _word_rows(
-    decoders: Sequence[RecordDecoder], streams: Streams, words: Sequence[str]
+    decoders: Sequence[RecordDecoder], directions: WordDirections, words: Sequence[str]
 ) -> tuple[list[int], list[torch.Tensor]]:
     """Each word's row, and each stream's keys with those of the new words below them."""
     rows: list[int] = []
     keys = [[decoder.keys] for decoder in decoders]
     for at in range(0, len(words), _WORDS_PER_BATCH):
-        states = zip(decoders, streams.read(words[at : at + _WORDS_PER_BATCH]), strict=True)
-        directions = [functional.normalize((own - decoder.mean) @ decoder.basis) for decoder, own in states]
-        cosines, nearest = (directions[0] @ decoders[0].keys.T).max(1)
+        some = directions.of(words[at : at + _WORDS_PER_BATCH])
+        cosines, nearest = (some[0] @ decoders[0].keys.T).max(1)
         is_new = cosines < _SAME_WORD
         rows += torch.where(is_new, sum(map(len, keys[0])) + is_new.cumsum(0) - 1, nearest).tolist()
-        for own, new in zip(keys, directions, strict=True):
+        for own, new in zip(keys, some, strict=True):
             own.append(new[is_new])
     return rows, list(map(torch.cat, keys))

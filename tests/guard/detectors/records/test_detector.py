@@ -6,13 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from guard.bundle.loaded import LoadedBundle
 from guard.cache import Cache
 from guard.detectors.records.facts import expected_holders, facts_of
+from guard.detectors.scan import scan_all
 from guard.text.conversation import Conversation
 from guard.text.deobfuscation import unmasked
+from guard.text.extraction import as_conversation
 from guard.text.sentences import LONGEST, split_sentences
 from guard.text.words import fold
+from probes.activations.word_states import Streams
 from probes.datasets.records import Record
+from probes.models.options import ModelOptions
 from serving.admin.console import heat_map
 from tests.people import FACT, NAME, OK, RETOLD, Q
 from tests.scoring import hits_in, verdict_on
@@ -124,3 +129,18 @@ def test_the_cache_drops_what_was_used_least_recently():
 def test_only_facts_in_another_language_make_its_words_common():
     english, german = (frozenset(fold(text)) for text in ("She left Berlin in the war", "Sie wohnt bei der Kirche"))
     assert expected_holders([english, german], 2).keys() == german
+
+
+def test_words_of_the_dictionary_and_numbers_need_no_model_after_a_warm_up(loaded, monkeypatch):
+    monkeypatch.setattr("guard.detectors.records.directions._DICTIONARY_WORDS", 10_000)
+    text = "The jungle had 1987 twins, and their lawsuit took 4419 weekends."
+    records = [one for one in LoadedBundle.of(loaded.bundle, ModelOptions()).detectors if one.name == "records"]
+
+    def scores():
+        return [hit.score for hit in scan_all(records, [as_conversation(text)])[0]]
+
+    before = scores()
+    records[0].warm_up()
+    monkeypatch.setattr(Streams, "read", lambda *_: pytest.fail("a model ran"))
+    assert before
+    assert scores() == pytest.approx(before, rel=1e-3)
