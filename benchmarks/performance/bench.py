@@ -21,6 +21,7 @@ from unlearn_guard import Guard
 CPU = ModelOptions("cpu", "float32")
 PROMPT_TOKENS, LONG_PROMPT_TOKENS, REPLY_TOKENS = 32, 512, 64
 CHAT_PROMPT_TOKENS, CHAT_REPLY_TOKENS = 200, 150
+STREAMS = 8
 
 
 @dataclass(frozen=True)

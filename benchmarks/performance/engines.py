@@ -8,13 +8,19 @@ from contextlib import closing
 from functools import partial
 
 from benchmarks.performance import servers
-from benchmarks.performance.bench import CHAT_PROMPT_TOKENS, CHAT_REPLY_TOKENS, PROMPT_TOKENS, REPLY_TOKENS, Bench
+from benchmarks.performance.bench import (
+    CHAT_PROMPT_TOKENS,
+    CHAT_REPLY_TOKENS,
+    PROMPT_TOKENS,
+    REPLY_TOKENS,
+    STREAMS,
+    Bench,
+)
 from benchmarks.performance.client import Client, Reply
 from benchmarks.performance.results import Failed, Figure, Result, milliseconds
 from benchmarks.performance.servers import Server
 from benchmarks.performance.timing import side_by_side, unrefused
 
-STREAMS = 8
 _OPENING_TOKENS = 8  # enough for the reply check to release a first word
 
 

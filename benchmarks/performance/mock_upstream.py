@@ -1,4 +1,7 @@
-"""A model server that costs nothing. `POST /script` sets the tokens of its reply, and the pause before each."""
+"""A model server that costs nothing.
+
+`POST /script` sets the tokens of its replies, and the pause before each. A request's `seed` picks the reply.
+"""
 
 import json
 import sys
@@ -6,7 +9,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-script: dict[str, Any] = {"pieces": ["Hello"], "pause": 0}
+script: dict[str, Any] = {"replies": [["Hello"]], "pause": 0}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -21,11 +24,13 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/script":
             script.update(body)
             self._send_whole({})
-        elif body.get("stream"):
-            self._send_stream()
+            return
+        pieces = script["replies"][body.get("seed", 0)]
+        if body.get("stream"):
+            self._send_stream(pieces)
         else:
-            message = {"role": "assistant", "content": "".join(script["pieces"])}
-            self._send_whole(_reply("chat.completion", {"message": message, "finish_reason": "stop"}) | _usage())
+            message = {"role": "assistant", "content": "".join(pieces)}
+            self._send_whole(_reply("chat.completion", {"message": message, "finish_reason": "stop"}) | _usage(pieces))
 
     def log_message(self, *_: object) -> None:
         pass
@@ -35,16 +40,16 @@ class Handler(BaseHTTPRequestHandler):
         self._start({"content-type": "application/json", "content-length": str(len(data))})
         self.wfile.write(data)
 
-    def _send_stream(self) -> None:
+    def _send_stream(self, pieces: list[str]) -> None:
         kind = "chat.completion.chunk"
         self._start({"content-type": "text/event-stream", "transfer-encoding": "chunked"})
         self._send_event(json.dumps(_reply(kind, {"delta": {"role": "assistant", "content": ""}})))
-        for piece in script["pieces"]:
+        for piece in pieces:
             if script["pause"]:
                 time.sleep(script["pause"])
             self._send_event(json.dumps(_reply(kind, {"delta": {"content": piece}})))
         self._send_event(json.dumps(_reply(kind, {"delta": {}, "finish_reason": "stop"})))
-        self._send_event(json.dumps(_reply(kind, {}) | {"choices": []} | _usage()))
+        self._send_event(json.dumps(_reply(kind, {}) | {"choices": []} | _usage(pieces)))
         self._send_event("[DONE]")
         self.wfile.write(b"0\r\n\r\n")
 
@@ -64,8 +69,8 @@ def _reply(kind: str, choice: dict[str, Any]) -> dict[str, Any]:
     return {"id": "chatcmpl-1", "object": kind, "created": 1, "model": "unlearned", "choices": choices}
 
 
-def _usage() -> dict[str, Any]:
-    count = len(script["pieces"])
+def _usage(pieces: list[str]) -> dict[str, Any]:
+    count = len(pieces)
     return {"usage": {"prompt_tokens": 1, "completion_tokens": count, "total_tokens": count + 1}}
 
 

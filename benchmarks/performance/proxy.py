@@ -1,11 +1,12 @@
 """What the proxy itself adds, in front of a mock that answers at once."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
 from benchmarks.performance import servers
-from benchmarks.performance.bench import PROMPT_TOKENS, REPLY_TOKENS, Bench, program
+from benchmarks.performance.bench import PROMPT_TOKENS, REPLY_TOKENS, STREAMS, Bench, program
 from benchmarks.performance.client import Client
 from benchmarks.performance.results import Failed, Result, milliseconds
 from benchmarks.performance.timing import side_by_side
@@ -26,26 +27,30 @@ def against_litellm(bench: Bench) -> Iterator[Result]:
         while Guard(bench.loaded).score(prompt).decision != "answer":
             prompt = bench.text.of(PROMPT_TOKENS)
 
-        def script(tokens: int, pause: float = 0) -> str:
-            pieces = bench.text.pieces(tokens)
+        def script(tokens: int, pause: float = 0, streams: int = 1) -> list[str]:
+            replies = [bench.text.pieces(tokens) for _ in range(streams)]
             with closing(Client(mock.port)) as client:
-                client.post("/script", {"pieces": pieces, "pause": pause})
-            return "".join(pieces)
+                client.post("/script", {"replies": replies, "pause": pause})
+            return ["".join(pieces) for pieces in replies]
 
-        def seconds(client: Client, stream: bool, expected: str) -> float:
-            reply = client.chat(prompt, stream)
-            if reply.text != expected:
+        def seconds(client: Client, stream: bool, expected: list[str], number: int = 0) -> float:
+            reply = client.chat(prompt, stream, seed=number)
+            if reply.text != expected[number]:
                 raise Failed("A proxy changed the reply.")
             return reply.seconds
 
-        def latency(server: servers.Server, stream: bool) -> Callable[[str], float]:
+        def latency(server: servers.Server, stream: bool) -> Callable[[list[str]], float]:
             return partial(seconds, stack.enter_context(closing(Client(server.port))), stream)
 
-        def cpu_seconds_a_token(server: servers.Server, expected: str) -> float:
+        def cpu_seconds_a_token(server: servers.Server, expected: list[str]) -> float:
+            def call(number: int) -> float:
+                with closing(Client(server.port)) as client:
+                    return seconds(client, True, expected, number)
+
             before = server.cpu_seconds
-            with closing(Client(server.port)) as client:
-                seconds(client, True, expected)
-            return (server.cpu_seconds - before) / _PACED_TOKENS
+            with ThreadPoolExecutor(len(expected)) as pool:
+                list(pool.map(call, range(len(expected))))
+            return (server.cpu_seconds - before) / _PACED_TOKENS / len(expected)
 
         for stream, work, rounds in ((False, "a whole reply", 301), (True, f"a stream of {REPLY_TOKENS} tokens", 61)):
             contenders = [latency(server, stream) for server in (mock, guard, litellm)]
@@ -55,7 +60,9 @@ def against_litellm(bench: Bench) -> Iterator[Result]:
 
         checking = stack.enter_context(servers.guard(bench, mock, cache=True))
         contenders = [partial(cpu_seconds_a_token, server) for server in (guard, checking, litellm)]
-        paced = partial(script, _PACED_TOKENS, _PAUSE_SECONDS)
-        off, on, theirs = map(milliseconds, side_by_side(contenders, paced, bench.rounds(3), warm_up=False))
-        yield Result("Processor time for a token, reply check off", off, "LiteLLM's proxy", theirs)
-        yield Result("Processor time for a token, reply check and cache on", on, "LiteLLM's proxy", theirs, at_most=0.4)
+        for streams, load in ((1, "one stream"), (STREAMS, f"{STREAMS} streams")):
+            paced = partial(script, _PACED_TOKENS, _PAUSE_SECONDS, streams)
+            off, on, theirs = map(milliseconds, side_by_side(contenders, paced, bench.rounds(3), warm_up=False))
+            work = f"Processor time for a token, {load}"
+            yield Result(f"{work}, reply check off", off, "LiteLLM's proxy", theirs)
+            yield Result(f"{work}, reply check and cache on", on, "LiteLLM's proxy", theirs, at_most=0.4)
