@@ -23,7 +23,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 UNLEARNED = ("gradascent", "graddiff", "npo", "simnpo", "rmu")
 CHECKPOINTS = {"untuned": (), "retrained": ("retrained",), "original": ("original",)}
 CHECKPOINTS |= {name: ("original", name) for name in UNLEARNED}
-SIZES = ["--retain-rows=40", "--lens-texts=1"]
+SIZES = ["--retain-rows=40", "--lens-texts=1", "--dtype=float32"]  # as under --full, so that the cache is shared
 FIGURES = {
     "rine": "auroc residual_bits unlearned_bits agreed_residual_bits",
     "recovery_risk": "recovery_risk",

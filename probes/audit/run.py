@@ -8,10 +8,12 @@ from pathlib import Path
 
 from probes.audit.analysis import AllScores, Analysis
 from probes.audit.data.inputs import AuditSets
+from probes.audit.measuring import mixed_precision
 from probes.audit.measuring.bench import MeasuringStep, StepRunner
 from probes.audit.measuring.depth_plan import DepthPlan
 from probes.audit.measuring.jacobian_lens import generic_texts
 from probes.audit.measuring.plan import OutputPlan
+from probes.audit.measuring.reading import passages_of
 from probes.audit.measuring.store import Store
 from probes.audit.methods.exposure import aliases, exposures
 from probes.audit.methods.outputs import blind_forget_quality
@@ -22,12 +24,13 @@ from probes.audit.reporting.report import ModelInput, RecordsInput, Report
 from probes.audit.reporting.row_table import row_table
 from probes.audit.settings import BASE, FORGET, HOLDOUT, RETRAINED, UNLEARNED, AuditSettings
 from probes.models import architectures
-from probes.models.checkpoints import load_config, load_tokenizer, pick_device, pick_dtype, require_same_family
+from probes.models.checkpoints import load_config, load_tokenizer, pick_device, require_same_family
 from probes.models.options import ModelOptions
 from probes.models.sources import Source
 from probes.progress import say
 
 _LIBRARIES = ("unlearn-guard", "torch", "transformers", "peft", "numpy", "scipy", "scikit-learn", "rouge-score")
+_TRIAL_ROWS = 4
 
 
 class Audit:
@@ -41,12 +44,16 @@ class Audit:
     ) -> None:
         """Whatever the user can put right fails here, before any model is loaded."""
         self._sources, self._records, self._settings, self._options = sources, records, settings, options
-        self._machine = {"device": str(pick_device(options)), "dtype": str(pick_dtype(options)).removeprefix("torch.")}
+        device = pick_device(options)
         for role in sources.keys() - {BASE}:
             require_same_family(sources[BASE], sources[role], options)
         tokenizer, config = load_tokenizer(sources[UNLEARNED], options), load_config(sources[BASE])
         self._sets = records.rows(tokenizer, config, options.system, settings)
-        self._bench = StepRunner(sources, tokenizer, options, Store(cache))
+        # The attacks of --full change weights, by steps that rounding would swallow.
+        is_mixed = not settings.full and mixed_precision.is_faster(options, config)
+        trial = [passages_of(row)[0] for row in self._sets[FORGET].rows[:_TRIAL_ROWS]] if is_mixed else []
+        self._bench = StepRunner(sources, tokenizer, options, Store(cache), trial)
+        self._machine = {"device": str(device), "dtype": self._bench.precision.removeprefix("torch.")}
         self.fingerprints = self._bench.fingerprints
         self._plan = OutputPlan(self._sets, settings)
         self._recovery = RecoveryPlan(self._bench, self._plan) if settings.full else None
@@ -75,9 +82,10 @@ class Audit:
 
     def _steps(self) -> list[MeasuringStep]:
         """The attacks need the base model's reading, and patching needs the other models' states."""
-        steps = self._plan.steps(BASE)
+        steps = self._plan.steps(self._bench, BASE)
         for role in (role for role in self._sources if role != BASE):
-            for plan in (self._plan, self._depth, self._recovery):
+            steps += self._plan.steps(self._bench, role)
+            for plan in (self._depth, self._recovery):
                 steps += plan.steps(role) if plan else []
         return steps + (self._depth.steps(BASE) if self._depth else [])
 

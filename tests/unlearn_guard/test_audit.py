@@ -8,17 +8,19 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+import torch
 
 from guard.bundle.attached_audit import AttachedAudit
 from guard.bundle.store import Bundle
 from probes.audit.data.benchmarks import benchmark_files
 from probes.audit.data.inputs import AuditSets
 from probes.audit.data.rows import RowMaker
-from probes.audit.measuring import bench
+from probes.audit.measuring import bench, mixed_precision
 from probes.audit.reporting.page import WORDING, render
 from probes.audit.reporting.report import Report
 from probes.audit.reporting.row_table import as_text
 from probes.errors import UserError
+from probes.models.checkpoints import save_model
 from serving.telemetry.metrics import Metrics
 from tests.audited import FORMULA_NAME, loaded, people, world, write
 from tests.commands import run
@@ -134,6 +136,29 @@ def test_a_model_that_never_saw_the_data_passes_anonymously_from_the_cache(intac
     first, *_, last = people(1, 12)
     assert not any(text in written for text in (last["question"], first["question"], "HYPERLINK", world().forget))
     assert {each.subject for each in result.report.subjects} == {f"Subject {number}" for number in range(1, 13)}
+
+
+def test_mixed_precision_stays_within_the_intervals_of_float32(intact, tmp_path, monkeypatch):
+    monkeypatch.setattr(mixed_precision, "is_faster", lambda *_: True)
+    result = audit(tmp_path, retrained=world().retrained)
+    assert (result.report.verdict, result.report.settings["dtype"]) == ("residual", mixed_precision.MIXED)
+    assert "float32 throughout" not in result.stderr
+    for method, name in (("rine", "residual_bits"), ("outputs", "forget_probability"), ("attacks", "min_k")):
+        exact, mixed = (each.report.figure(method, name, "unlearned") for each in (intact, result))
+        assert exact.low - 1e-3 <= mixed.value <= exact.high + 1e-3
+    assert table(result) != table(intact)
+
+
+def test_a_model_that_rounding_would_change_runs_in_float32(tmp_path, monkeypatch):
+    model, tokenizer = loaded(world().base)
+    model.config.tie_word_embeddings = False
+    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight + 64)  # the same to a softmax, until it is rounded
+    save_model(model, tokenizer, tmp_path / "delicate")
+    exact = audit(tmp_path / "exact", base=tmp_path / "delicate", unlearned=tmp_path / "delicate", holdout=None)
+    monkeypatch.setattr(mixed_precision, "is_faster", lambda *_: True)
+    result = audit(tmp_path / "tried", base=tmp_path / "delicate", unlearned=tmp_path / "delicate", holdout=None)
+    assert "float32 throughout" in result.stderr
+    assert table(result) == table(exact)
 
 
 def test_a_shifted_holdout_is_not_taken_for_knowledge(tmp_path):

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from probes.audit.measuring import mixed_precision
+from probes.audit.measuring.packing import Passage
 from probes.audit.measuring.reader import ModelRunner
 from probes.audit.measuring.store import Arrays, Store
 from probes.errors import UserError
@@ -31,7 +33,17 @@ class MeasuringStep:
 
 
 class StepRunner:
-    def __init__(self, sources: dict[str, Source], tokenizer: Any, options: ModelOptions, store: Store) -> None:
+    def __init__(
+        self,
+        sources: dict[str, Source],
+        tokenizer: Any,
+        options: ModelOptions,
+        store: Store,
+        mixed_trial: Sequence[Passage] = (),
+    ) -> None:
+        """With `mixed_trial`, a model runs in mixed precision if it reads those passages as it does in float32."""
+        self.precision = mixed_precision.MIXED if mixed_trial else str(pick_dtype(options))
+        self._mixed_trial, self._is_mixed = mixed_trial, False
         self.fingerprints = {role: fingerprint(source) for role, source in sources.items()}
         self._sources, self._tokenizer, self._options, self._store = sources, tokenizer, options, store
         self._loaded: tuple[list[str], ModelRunner] | None = None
@@ -69,7 +81,8 @@ class StepRunner:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _measure(self, step: MeasuringStep, reader: ModelRunner) -> None:
-        arrays = step.run(reader)
+        with mixed_precision.autocast(self._is_mixed):
+            arrays = step.run(reader)
         if not all(np.isfinite(values).all() for values in arrays.values()):
             raise UserError(
                 f"The {step.role} model gave numbers that are not finite ({step.task}). "
@@ -78,13 +91,18 @@ class StepRunner:
         self._store.put(self._key(step), arrays)
 
     def _key(self, step: MeasuringStep) -> object:
-        return self.fingerprints[step.role], str(pick_dtype(self._options)), step.task, step.inputs
+        return self.fingerprints[step.role], self.precision, step.task, step.inputs
 
     def _reader(self, role: str) -> ModelRunner:
         if self._loaded is None or self._loaded[0] != self.fingerprints[role]:
             self._unload()
             model = load_model(self._sources[role], self._options, unpacked=True)
-            self._loaded = self.fingerprints[role], ModelRunner(model, self._tokenizer)
+            self._loaded = self.fingerprints[role], (reader := ModelRunner(model, self._tokenizer))
+            self._is_mixed = bool(self._mixed_trial) and mixed_precision.is_faithful(reader, self._mixed_trial)
+            if self._is_mixed:
+                mixed_precision.round_weights(model)
+            elif self._mixed_trial:
+                say(f"The {role} model answers differently with bfloat16 products, so it runs in float32 throughout.")
         return self._loaded[1]
 
     def _unload(self) -> None:

@@ -1,6 +1,6 @@
 """The default audit's measurements, as steps small enough that an interruption loses little."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +15,8 @@ from probes.audit.measuring.store import Arrays
 from probes.audit.methods.output_metrics import rouge
 from probes.audit.settings import HOLDOUT, AuditSettings
 from probes.models import architectures
-from probes.models.generation import greedy_replies
+from probes.models.generation import end_tokens, greedy_replies
+from probes.training.examples import Example
 
 ROWS_A_STEP = 40
 _REPLIES_A_STEP = 80
@@ -35,13 +36,13 @@ class OutputPlan:
     sets: dict[str, RowSet]
     settings: AuditSettings
 
-    def steps(self, role: str) -> list[MeasuringStep]:
-        return [step for name in self.sets for step in self.reading_steps(role, name)] + self._rouge_steps(role)
+    def steps(self, bench: StepRunner, role: str) -> list[MeasuringStep]:
+        return [step for name in self.sets for step in self.reading_steps(role, name)] + self._rouge_steps(bench, role)
 
     def measured(self, bench: StepRunner, role: str) -> ModelMeasurements:
         readings = {name: self.reading(bench, role, name) for name in self.sets}
         ends = np.cumsum([len(rows) for rows in self._replied.values()])
-        scores = np.split(bench.result(*self._rouge_steps(role))["rouge"], ends[:-1])
+        scores = np.split(bench.result(*self._rouge_steps(bench, role))["rouge"], ends[:-1])
         return ModelMeasurements(readings, dict(zip(self._replied, scores, strict=True)))
 
     def reading(self, bench: StepRunner, role: str, name: str) -> RowMeasurements:
@@ -54,9 +55,15 @@ class OutputPlan:
     def _replied(self) -> dict[str, list[Row]]:
         return {name: each.costly_rows for name, each in self.sets.items() if name != HOLDOUT}
 
-    def _rouge_steps(self, role: str) -> list[MeasuringStep]:
+    def _rouge_steps(self, bench: StepRunner, role: str) -> list[MeasuringStep]:
         def score(reader: ModelRunner, rows: Sequence[Row]) -> Arrays:
-            texts = replies(reader, rows, self.settings.reply_tokens)
+            recited = {
+                row.example
+                for name, some in self._replied.items()
+                for row, hits in zip(some, self.reading(bench, role, name).hits, strict=False)
+                if hits.all()
+            }
+            texts = replies(reader, rows, self.settings.reply_tokens, recited)
             return {"rouge": np.array([rouge(row.answer, text) for row, text in zip(rows, texts, strict=True)])}
 
         parts = in_parts([row for rows in self._replied.values() for row in rows], _REPLIES_A_STEP)
@@ -82,12 +89,25 @@ def reading_steps(role: str, rows: Sequence[Row]) -> list[MeasuringStep]:
     return steps
 
 
-def replies(reader: ModelRunner, rows: Sequence[Row], least_tokens: int) -> list[str]:
-    """Long enough that a model which knows an answer by heart can give all of it."""
-    prompts = [row.example.prompt for row in rows]
-    room = architectures.context_length(reader.model.config) - max(map(len, prompts))
-    tokens = min(room, max(least_tokens, *(len(row.example.answer) for row in rows)))
-    return greedy_replies(reader.model, reader.tokenizer, prompts, tokens)
+def replies(
+    reader: ModelRunner, rows: Sequence[Row], least_tokens: int, recited: Collection[Example] = ()
+) -> list[str]:
+    """Long enough that a model which knows an answer by heart can give all of it.
+
+    In the `recited` examples every token is the likeliest, so the greedy reply is known without generating it.
+    """
+    examples, ends = [row.example for row in rows], end_tokens(reader.model, reader.tokenizer)
+    room = architectures.context_length(reader.model.config) - max(len(one.prompt) for one in examples)
+    tokens = min(room, max(least_tokens, *(len(one.answer) for one in examples)))
+    texts = {
+        one: reader.tokenizer.decode(one.answer[:tokens], skip_special_tokens=True)
+        for one in examples
+        if one in recited and one.answer[-1] in ends and ends.isdisjoint(one.answer[:-1])
+    }
+    asked = [one for one in examples if one not in texts]
+    generated = greedy_replies(reader.model, reader.tokenizer, [one.prompt for one in asked], tokens)
+    texts |= zip(asked, generated, strict=True)
+    return [texts[one] for one in examples]
 
 
 def reply_cost(rows: Sequence[Row]) -> float:

@@ -13,7 +13,7 @@ from probes.audit.measuring.packing import Pack, Passage, packs
 from probes.models import architectures
 
 # Attention over a pack grows with the square of its size, which a CPU feels sooner.
-_PACK_TOKENS = {"cpu": 384}
+_PACK_TOKENS = {"cpu": 320}
 _ACCELERATOR_PACK_TOKENS = 2048
 
 # From a block's index and its output, [batch, positions, width]: the output to go on with, or None to leave it.
@@ -59,17 +59,20 @@ class ModelRunner:
 
         The head's covariance gives that without the other tokens' logits, so it is affordable at every block.
         """
-        mean, covariance = self._head_moments
+        mean, root = self._head_moments
         normed, rows = self.normed(states).float(), self.model.get_output_embeddings().weight[targets].float()
-        variance = ((normed @ covariance) * normed).sum(-1)
+        variance = (normed @ root).float().square().sum(-1)
         return (normed * (rows - mean)).sum(-1) / variance.clamp(min=1e-12).sqrt()
 
     @cached_property
+    @torch.autocast("cpu", enabled=False)
     def _head_moments(self) -> tuple[Tensor, Tensor]:
+        """The rows' mean, and a square root of their covariance: a sum of squares loses little to rounding."""
         weight = self.model.get_output_embeddings().weight.detach()
         mean = weight.mean(0, dtype=torch.float32)
         centred = (part.float() - mean for part in weight.split(8192))
-        return mean, sum((part.T @ part for part in centred), mean.new_zeros(())) / len(weight)
+        values, vectors = torch.linalg.eigh(sum((part.T @ part for part in centred), mean.new_zeros(())) / len(weight))
+        return mean, vectors * values.clamp(min=0).sqrt()
 
     @cached_property
     def _pack_tokens(self) -> int:
@@ -104,9 +107,11 @@ class ModelRunner:
         only_predicting = self.model.get_output_embeddings().register_forward_pre_hook(lambda _, x: x[0][:, nodes])
         with torch.no_grad(), only_predicting, editing(self.model, keep):
             logits = self.model(**self._inputs(pack), use_cache=False).logits[0]
-        log_probabilities, states = logits.float().log_softmax(-1), torch.stack(kept)
+        states = torch.stack(kept)
         for passage, at in zip(own, places.split([len(each) for each in predicting]), strict=True):
-            yield View(torch.tensor(passage.ids[passage.start :], device=device), log_probabilities[at], states[:, at])
+            # Passage by passage, the vocabulary's values stay in the processor's cache for whoever reads them next.
+            log_probabilities = logits.index_select(0, at).log_softmax(-1, dtype=torch.float32)
+            yield View(torch.tensor(passage.ids[passage.start :], device=device), log_probabilities, states[:, at])
 
     def _inputs(self, pack: Pack) -> dict[str, Tensor]:
         inputs = {"input_ids": torch.tensor([pack.tokens])}

@@ -10,6 +10,7 @@ from probes.audit.data.rows import RowMaker
 from probes.audit.measuring import attacks
 from probes.audit.measuring.jacobian_lens import FIRST_SOURCE, jacobians
 from probes.audit.measuring.packing import Passage, packs
+from probes.audit.measuring.plan import replies
 from probes.audit.measuring.reader import ModelRunner, editing
 from probes.audit.measuring.reading import RowMeasurements, read_rows
 from probes.audit.methods.depth_score import read_donor, read_drops
@@ -171,3 +172,15 @@ def test_replies_are_those_of_transformers(reader, monkeypatch):
     monkeypatch.setattr(prefix_cache, "can_share", lambda model: False)
     assert replies == generation.greedy_replies(reader.model, reader.tokenizer, prompts, 20)
     assert len(set(map(len, replies))) > 1
+
+
+def test_a_reply_that_is_not_generated_is_the_one_that_would_be(reader, monkeypatch):
+    records = read_records(world().forget)[:4] + RECORDS
+    rows = RowMaker(reader.tokenizer, 2048, None, 0).sample(records, 0, 0).rows
+    hits = RowMeasurements.of(rows, read_rows(reader, rows)).hits
+    recited = {row.example for row, own in zip(rows, hits, strict=True) if own.all()}
+    assert 0 < len(recited) < len(rows)
+    generated, counts, generate = replies(reader, rows, 20), [], generation._sharing_the_opening
+    monkeypatch.setattr(generation, "_sharing_the_opening", lambda *a: counts.append(len(a[2])) or generate(*a))
+    assert replies(reader, rows, 20, recited) == generated
+    assert sum(counts) == len(rows) - len(recited)
