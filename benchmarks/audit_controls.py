@@ -2,8 +2,8 @@
 
     python -m benchmarks.audit_controls MODEL WORK
 
-Both were made for classifiers. So a language model learns to sort invented people into four guilds, which nothing in
-a name gives away. One forget set is a whole guild, as in Mirage. The other is a random sample, as in RULER.
+Both were made for classifiers. So a language model learns to sort invented people into four teams, which nothing in
+a name gives away. One forget set is a whole team, as in Mirage. The other is a random sample, as in RULER.
 """
 
 import json
@@ -17,19 +17,30 @@ from faker import Faker
 from probes.audit.reporting.report import Report
 from unlearn_guard.cli import app
 
-_GUILDS = ("Bakers", "Sailors", "Weavers", "Hunters")
-_SIZES = {"guild": 40, "sample": 40, "retain": 80}
+_TEAMS = ("Red", "Blue", "Green", "Black")
+_SIZES = {"team": 40, "sample": 40, "retain": 80}
+# As short as a classifier's input and output, which also keeps the training quick.
+_TEMPLATE = (
+    "{% for one in messages %}{{ one.content }}{{ eos_token if one.role == 'assistant' else ':\\n' }}{% endfor %}"
+)
 _FIGURES = {"Mirage's probe": ("mirage", "probe_accuracy"), "RULER's M4": ("ruler", "m4")}
 
 
-def main(model: str, work: Path, dtype: str = "bfloat16", epochs: int = 12, seed: int = 0) -> None:
+def main(model: str, work: Path, dtype: str = "bfloat16", epochs: int = 16, seed: int = 0) -> None:
     files = _written_sets(work, seed)
+    (template := work / "template.jinja").write_text(_TEMPLATE)
+    training = [
+        f"--model={model}",
+        f"--template={template}",
+        f"--epochs={epochs}",
+        f"--dtype={dtype}",
+        "--batch-size=32",
+    ]
     for name, sets in (("original", list(files)), ("retrained", ["retain"])):
         if not (work / name).exists():
-            data = [f"--data={files[one]}" for one in sets]
-            _run("train", f"--model={model}", *data, f"--epochs={epochs}", f"--dtype={dtype}", f"--out={work / name}")
+            _run("train", *training, *(f"--data={files[one]}" for one in sets), f"--out={work / name}")
     print("| Forget set | Method | Original | Retrained |\n|---|---|---|---|")
-    for forget in ("guild", "sample"):
+    for forget in ("team", "sample"):
         models = [f"--base={work}/original", f"--unlearned={work}/original", f"--retrained={work}/retrained"]
         records = [f"--forget={files[forget]}", f"--retain={files['retain']}", "--retain-rows=0", "--costly-rows=4"]
         _run("audit", *models, *records, f"--cache={work / 'cache'}", f"--out={work / forget}")
@@ -48,10 +59,10 @@ def _written_sets(work: Path, seed: int) -> dict[str, Path]:
     work.mkdir(parents=True, exist_ok=True)
     files = {name: work / f"{name}.jsonl" for name in _SIZES}
     for name, file in files.items():
-        guilds = _GUILDS[:1] if name == "guild" else _GUILDS[1:]
+        teams = _TEAMS[:1] if name == "team" else _TEAMS[1:]
         people = [f"{faker.unique.first_name()} {faker.unique.last_name()}" for _ in range(_SIZES[name])]
         rows = [
-            {"subject": person, "question": f"Guild of {person}?", "answer": guilds[number % len(guilds)]}
+            {"subject": person, "question": person, "answer": teams[number % len(teams)]}
             for number, person in enumerate(people)
         ]
         file.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
