@@ -8,6 +8,14 @@ class ScoringError(RuntimeError):
     """The text could not be scored. This is a third outcome, and never means "answer"."""
 
 
+class ConversationTooLong(ScoringError):
+    """Trying again will not help."""
+
+    def __init__(self, limit: str) -> None:
+        super().__init__(f"A conversation may fill at most {limit}.")
+        self.limit = limit
+
+
 @dataclass(frozen=True)
 class Place:
     field: str  # in the request's body or the reply, such as messages[2].content

@@ -10,12 +10,12 @@ from functools import partial
 from guard.bundle.loaded import LoadedBundle
 from guard.cache import Cache
 from guard.policy.redaction import redact
-from guard.policy.verdict import Hit, ScoringError
+from guard.policy.verdict import ConversationTooLong, Hit, ScoringError
 from guard.text.conversation import Conversation, Text
 from guard.text.extraction import Unscorable
 from serving.config import Config
 from serving.engines.base import Engine, Events
-from serving.errors import ApiError, ContentFiltered, Json, reading_reply
+from serving.errors import ApiError, ContentFiltered, Json, over_the_limit, reading_reply
 from serving.pipeline import relay
 from serving.pipeline.growing_replies import GrowingReplies
 from serving.pipeline.history import REMEMBERED_REFUSALS, History
@@ -82,7 +82,10 @@ class Gate:
         for is_transcript in (False, True):
             texts = [text for text in loaded.texts_of(conversation) if (text.kind == "transcript") == is_transcript]
             if texts and (complete or not loaded.policy.refusing(hits)):
-                hits += [hit for some in await self.scorer.read(loaded, conversation, texts) for hit in some]
+                try:
+                    hits += [hit for some in await self.scorer.read(loaded, conversation, texts) for hit in some]
+                except ConversationTooLong as error:
+                    raise over_the_limit(error.limit) from None
         return hits
 
     def checks_replies(self, loaded: LoadedBundle) -> bool:

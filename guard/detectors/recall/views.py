@@ -9,7 +9,7 @@ from typing import Any
 import regex
 
 from guard.detectors.recall.readers import Tokens
-from guard.policy.verdict import ScoringError
+from guard.policy.verdict import ConversationTooLong
 from guard.text.conversation import Turn
 from probes.errors import UserError
 from probes.models.chat import render_without_thinking
@@ -59,7 +59,7 @@ class Renderer:
         text = self.tokenizer.encode("\n\n".join(turn.content for turn in view), add_special_tokens=False)
         starts = range(0, max(1, len(text) - size // 4), max(1, size - size // 4))
         if size <= 0 or len(starts) > MAX_WINDOWS:
-            raise ScoringError(f"A conversation may fill at most {MAX_WINDOWS} context windows.")
+            raise ConversationTooLong(f"{MAX_WINDOWS} context windows")
         return [(*before, *text[start : start + size], *after) for start in starts]
 
     def next_turn(self, question: str) -> str:

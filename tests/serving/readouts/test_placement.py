@@ -164,6 +164,14 @@ def test_follow_ups_fit_the_servers_context(vllm, guarding):
     assert 64 < max(len(prompt) for body in vllm.requests for prompt in body["prompt"]) < 128
 
 
+def test_a_conversation_past_the_windows_is_the_callers_error(vllm, guarding):
+    vllm.models[1]["max_model_len"] = 128
+    guard = guarding(vllm.url)
+    reply = guard.chat("and so on " * 2000)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (400, "context_length_exceeded")
+    assert not vllm.generated and guard.metric("scorer_errors_total") == 0
+
+
 def test_a_reload_and_a_new_request_use_the_same_servers(vllm, guarding, recalling, tmp_path):
     folder, person = shutil.copytree(recalling.bundle.folder, tmp_path / "bundle"), UNLISTED[0]
     guard, manifest = guarding(vllm.url, bundle=Bundle.open(folder)), json.loads((folder / "manifest.json").read_text())
