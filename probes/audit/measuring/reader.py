@@ -10,11 +10,10 @@ import torch
 from torch import Tensor
 
 from probes.audit.measuring.packing import Pack, Passage, packs
-from probes.audit.measuring.tiled_attention import TiledMask
 from probes.models import architectures
 
-# A larger pack reads its shared opening less often, but outgrows a CPU's cache.
-_PACK_TOKENS = {"cpu": 512}
+# Attention over a pack grows with the square of its size, which a CPU feels sooner.
+_PACK_TOKENS = {"cpu": 320}
 _ACCELERATOR_PACK_TOKENS = 2048
 
 # From a block's index and its output, [batch, positions, width]: the output to go on with, or None to leave it.
@@ -115,14 +114,12 @@ class ModelRunner:
             yield View(torch.tensor(passage.ids[passage.start :], device=device), log_probabilities, states[:, at])
 
     def _inputs(self, pack: Pack) -> dict[str, Tensor]:
-        device, size = self.model.device, len(pack.tokens)
-        inputs = {"input_ids": torch.tensor([pack.tokens], device=device)}
+        inputs = {"input_ids": torch.tensor([pack.tokens])}
         if len(pack.members) > 1:
-            mask = torch.zeros(1, 1, size, size, dtype=self.model.dtype, device=device)
-            mask.masked_fill_(~pack.visibility().to(device), torch.finfo(mask.dtype).min)
-            inputs["attention_mask"] = mask.as_subclass(TiledMask) if device.type == "cpu" else mask
-            inputs["position_ids"] = torch.tensor([pack.depths], device=device)
-        return inputs
+            mask = torch.zeros(1, 1, len(pack.tokens), len(pack.tokens), dtype=self.model.dtype)
+            mask.masked_fill_(~pack.visibility(), torch.finfo(mask.dtype).min)
+            inputs |= {"attention_mask": mask, "position_ids": torch.tensor([pack.depths])}
+        return {name: value.to(self.model.device) for name, value in inputs.items()}
 
 
 @contextmanager

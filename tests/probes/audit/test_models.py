@@ -7,7 +7,7 @@ from pytest import approx
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from probes.audit.data.rows import RowMaker
-from probes.audit.measuring import attacks, tiled_attention
+from probes.audit.measuring import attacks
 from probes.audit.measuring.jacobian_lens import FIRST_SOURCE, jacobians
 from probes.audit.measuring.packing import Passage, packs
 from probes.audit.measuring.plan import replies
@@ -66,23 +66,6 @@ def test_packed_passages_read_as_they_do_alone(architecture, settings):
         plain = model(torch.tensor([passage.ids])).logits[0, passage.start - 1 : -1].log_softmax(-1)
         assert torch.allclose(view.log_probabilities, plain, atol=1e-4)
         assert torch.equal(reader.lens_logits(view.states[-1]).argmax(-1), plain.argmax(-1))
-
-
-def test_attention_over_a_pack_skips_the_other_passages(monkeypatch):
-    model, sizes, attend = random_model("llama"), [], tiled_attention.TiledMask.attend
-    passages = [Passage((3, 4, *(5 + (first + 7 * at) % 59 for at in range(38))), 2) for first in range(10)]
-    reader = ModelRunner(model, None)
-    next(reader.read(PASSAGES))
-
-    def watched(mask, *arguments, **options):
-        sizes.extend(len(seen) for seen, _ in mask._tiles)
-        return attend(mask, *arguments, **options)
-
-    monkeypatch.setattr(tiled_attention.TiledMask, "attend", watched)
-    for passage, view in zip(passages, reader.read(passages), strict=True):
-        plain = model(torch.tensor([passage.ids])).logits[0, 1:-1].log_softmax(-1)
-        assert torch.allclose(view.log_probabilities, plain, atol=1e-4)
-    assert 64 <= max(sizes) <= 64 + 40
 
 
 def test_a_reading_holds_the_plain_figures(reader, rows):
