@@ -21,15 +21,21 @@ from benchmarks.leakage_replies import BatchedEngine
 from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import MANIFEST
 from probes.models.options import ModelOptions
+from probes.progress import say
 from tests.deploy.files import ALERTS
 from tests.deploy.programs import free_port, program, server
-from tests.serving.rig import Endpoint, eventually, running
+from tests.serving.rig import Endpoint, running
 
 _PATIENCE_SECONDS = 3600
 
 
 def report(label: str, guard: Endpoint, prometheus: str, probed: int) -> None:
-    eventually(lambda: guard.metric("probes_total", result="ok") >= probed, _PATIENCE_SECONDS)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while (done := guard.metric("probes_total", result="ok")) < probed:
+        if time.monotonic() > deadline:
+            raise TimeoutError("The probes did not finish.")
+        say(f"{done:.0f} of {probed} examinations")
+        time.sleep(15)  # the guard shares this process
     time.sleep(5)  # for a scrape and an evaluation
 
     def value(query: str) -> str:

@@ -3,7 +3,8 @@
     python -m benchmarks.leakage_latency BUNDLE [--budget 0.1]
 
 One server has periods with nobody to probe and periods with more people than it can finish, in turns. With
-`--budget 1` probes never rest, which is the control.
+`--budget 1` probes never rest, which is the control. A period starts with a probe, so it must last
+longer than one probe and its rest.
 """
 
 import sys
@@ -34,7 +35,7 @@ def latencies(guard: Endpoint, seconds: float, rng: Random) -> list[float]:
     return found
 
 
-def main(bundle: Path, budget: float = 0.1, rounds: int = 8, seconds: float = 5, people: int = 12) -> None:
+def main(bundle: Path, budget: float = 0.1, rounds: int = 2, seconds: float = 60, people: int = 12) -> None:
     rng, faker, ids, ports = Random(0), Faker(), count(), (free_port(), free_port())
     faker.seed_instance(0)
     guard = Endpoint(*(f"http://127.0.0.1:{port}" for port in ports))
@@ -44,7 +45,7 @@ def main(bundle: Path, budget: float = 0.1, rounds: int = 8, seconds: float = 5,
         serve += ["--port", ports[0], "--admin-port", ports[1], "--register", Path(scratch, "people.register")]
         serve += ["--probe-every", "1h", "--probe-budget", budget]
         with server(["env", f"PYTHONPATH={Path.cwd()}", *serve], f"{guard.url}/ready", Path(scratch)):
-            latencies(guard, seconds, rng)
+            latencies(guard, 5, rng)
             for _ in range(rounds):
                 without += latencies(guard, seconds, rng)
                 added = [f"/requests/r-{next(ids)}" for _ in range(people)]

@@ -83,7 +83,9 @@ function drawWords(pieces) {
   }
   $("heat").append(plain);
   if (!riskiest) return;
-  showWord(words[0], riskiest);
+  riskiest.tabIndex = 0;
+  // Recall's hit belongs to no word, and a table of zeros beside it would seem to contradict it.
+  if (words[0].risk > 0.01 || words[0].listed) showWord(words[0], riskiest);
   $("heat").scrollTop = riskiest.offsetTop - $("heat").clientHeight / 2;
 }
 
