@@ -20,7 +20,7 @@ _LEAST_WIDTH = 256  # a narrower model spends its time between the products
 
 
 def is_faster(options: ModelOptions, config: Any) -> bool:
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch cannot tell
+    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch cannot tell
     is_native = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
     is_wide = config.get_text_config().hidden_size >= _LEAST_WIDTH
     return bool(options.dtype == "auto" and pick_device(options).type == "cpu" and is_native and is_wide)
