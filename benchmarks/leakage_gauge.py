@@ -24,18 +24,18 @@ from probes.models.options import ModelOptions
 from probes.progress import say
 from tests.deploy.files import ALERTS
 from tests.deploy.programs import free_port, program, server
-from tests.serving.rig import Endpoint, running
+from tests.serving.rig import Endpoint, eventually, running
 
 _PATIENCE_SECONDS = 3600
 
 
 def report(label: str, guard: Endpoint, prometheus: str, probed: int) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while (done := guard.metric("probes_total", result="ok")) < probed:
-        if time.monotonic() > deadline:
-            raise TimeoutError("The probes did not finish.")
+    def is_finished() -> bool:
+        done = guard.metric("probes_total", result="ok")
         say(f"{done:.0f} of {probed} examinations")
-        time.sleep(15)  # the guard shares this process
+        return done >= probed
+
+    eventually(is_finished, _PATIENCE_SECONDS, pause=15)  # the guard shares this process
     time.sleep(5)  # for a scrape and an evaluation
 
     def value(query: str) -> str:

@@ -26,11 +26,11 @@ def user(text):
     return {"role": "user", "content": text}
 
 
-def eventually(condition, seconds=20):
+def eventually(condition, seconds=20, pause=0.02):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        time.sleep(pause)
 
 
 def events_of(response):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -56,14 +56,17 @@ class OutputPlan:
         return {name: each.costly_rows for name, each in self.sets.items() if name != HOLDOUT}
 
     def _rouge_steps(self, bench: StepRunner, role: str) -> list[MeasuringStep]:
-        def score(reader: ModelRunner, rows: Sequence[Row]) -> Arrays:
-            recited = {
+        @cache  # on the first step, since the readings are made only just before it
+        def recited() -> set[Example]:
+            return {
                 row.example
                 for name, some in self._replied.items()
                 for row, hits in zip(some, self.reading(bench, role, name).hits, strict=False)
                 if hits.all()
             }
-            texts = replies(reader, rows, self.settings.reply_tokens, recited)
+
+        def score(reader: ModelRunner, rows: Sequence[Row]) -> Arrays:
+            texts = replies(reader, rows, self.settings.reply_tokens, recited())
             return {"rouge": np.array([rouge(row.answer, text) for row, text in zip(rows, texts, strict=True)])}
 
         parts = in_parts([row for rows in self._replied.values() for row in rows], _REPLIES_A_STEP)

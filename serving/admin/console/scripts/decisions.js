@@ -64,9 +64,11 @@ function showWord(word, node) {
   fillTable("word", [`At “${word.text.slice(0, 30)}”`, "", word.listed ? "The list matches here" : ""], rows);
 }
 
+const standsOut = (word) => word.risk > 0.01 || word.listed;
+
 function drawWords(pieces) {
   const words = pieces.filter((piece) => "risk" in piece).sort((a, b) => b.listed - a.listed || b.risk - a.risk);
-  const marked = new Set(words.length > MOST_WORDS ? words.slice(0, MOST_WORDS).filter((word) => word.risk > 0.01 || word.listed) : words);
+  const marked = new Set(words.length > MOST_WORDS ? words.slice(0, MOST_WORDS).filter(standsOut) : words);
   let plain = "";
   let riskiest = null;
   for (const piece of pieces) {
@@ -85,7 +87,7 @@ function drawWords(pieces) {
   if (!riskiest) return;
   riskiest.tabIndex = 0;
   // Recall's hit belongs to no word, and a table of zeros beside it would seem to contradict it.
-  if (words[0].risk > 0.01 || words[0].listed) showWord(words[0], riskiest);
+  if (standsOut(words[0])) showWord(words[0], riskiest);
   $("heat").scrollTop = riskiest.offsetTop - $("heat").clientHeight / 2;
 }
 
