@@ -41,7 +41,7 @@ class _StoredReader:
     def next_tokens(self, follow_ups: Sequence[FollowUp]) -> list[NextTokens]:
         database = self._stream.database
         self._stream.asked.update(follow_ups)
-        keys = {one: hashlib.md5(repr(one.context + one.tokens).encode()).digest() for one in follow_ups}
+        keys = {one: hashlib.md5(repr(one.prompt).encode()).digest() for one in follow_ups}
         rows = {
             one: database.execute("SELECT value FROM readouts WHERE key = ?", [keys[one]]).fetchone() for one in keys
         }

@@ -53,7 +53,6 @@ def guard(bench: Bench, upstream: Server | None, reply_check: bool = True, cache
     port, admin_port = _free_port(), _free_port()
     command = [sys.executable, "-m", "unlearn_guard", "serve", bench.bundle, "--port", port, "--admin-port", admin_port]
     command += ["--admin-key", KEY, "--device", CPU.device, "--dtype", CPU.dtype]
-    command += ["--scorer-timeout", _START_SECONDS]  # on a CPU, vLLM is slow to answer many callers' follow-ups
     command += ["--upstream", upstream.url] if upstream else []
     command += [] if reply_check else ["--no-reply-check"]
     command += [] if cache else ["--cache-windows", 0]

@@ -41,7 +41,7 @@ class ReferenceReadouts:
         found = {name: stream.reader(Caches()).next_tokens(asked) for name, stream in streams.items()}
         gaps = list(map(distance, found["unlearned"], found.get("base", found["unlearned"])))
         kept = sorted(range(len(asked)), key=lambda at: -gaps[at])[:_KEPT_PROMPTS]
-        prompts = [asked[at].context + asked[at].tokens for at in kept]
+        prompts = [asked[at].prompt for at in kept]
         return cls(prompts, {name: [rows[at] for at in kept] for name, rows in found.items()})
 
     @classmethod

@@ -23,9 +23,9 @@ class Scorer:
         self._config, self._metrics = config, metrics
         # Whole conversations go through whole models, which must not stall other requests' streams.
         self._texts = ScanQueue(config.scorer_timeout)
-        self._local, self._remote = (
-            ReadoutThreads(config.scorer_timeout, most) for most in (_LOCAL_THREADS, _REMOTE_THREADS)
-        )
+        self._local = ReadoutThreads(config.scorer_timeout, _LOCAL_THREADS)
+        # Follow-ups wait in the model server's queue as any request does, and a busy server is no failed scorer.
+        self._remote = ReadoutThreads(config.upstream_timeout, _REMOTE_THREADS)
         self._hits: Cache[list[Hit]] = Cache(config.cache_windows)
         self._caches: dict[str, Caches] = {}
         metrics.queue_depth.set_function(lambda: self._texts.depth + self._local.depth + self._remote.depth)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from guard.bundle.loaded import LoadedBundle
 from guard.bundle.reference_readouts import ReferenceReadouts
 from guard.cache import Caches
-from guard.detectors.recall.readers import FollowUp, NextTokens, Reader, Tokens
+from guard.detectors.recall.readers import FollowUp, NextTokens, Reader
 from guard.policy.verdict import ScoringError
 from serving.engines.upstream import Upstream
 from serving.errors import ApiError
@@ -24,7 +24,7 @@ class ReadoutMismatch(ScoringError):
 
 
 class VllmStream:
-    """Made on the event loop, which does its network calls. Detectors call `next_tokens` from any other thread."""
+    """Made on the event loop, which does its network calls. Detectors `read` from any other thread."""
 
     def __init__(self, name: str, upstream: Upstream, reference: ReferenceReadouts, timeout: float) -> None:
         self.name, self.upstream, self._reference, self._timeout = name, upstream, reference, timeout
@@ -35,11 +35,10 @@ class VllmStream:
         self._comparing: asyncio.Task[str | None] | None = None
 
     def reader(self, caches: Caches) -> Reader:
-        return self  # vLLM keeps the keys and values
+        return _VllmReader(self)
 
-    def next_tokens(self, follow_ups: Sequence[FollowUp]) -> list[NextTokens]:
-        prompts = [context + tokens for context, tokens in follow_ups]
-        call = asyncio.run_coroutine_threadsafe(self._read(prompts, CACHE_SALT.get()), self._loop)
+    def read(self, follow_ups: Sequence[FollowUp]) -> completions.Readouts:
+        call = asyncio.run_coroutine_threadsafe(self._read(follow_ups, CACHE_SALT.get()), self._loop)
         if cancellation := CANCELLATION.get():
             cancellation.watch(call)
         while not (call.done() or self._loop.is_closed()):  # a loop that ends leaves its last calls undone
@@ -63,10 +62,12 @@ class VllmStream:
     def _is_compared(self) -> bool:
         return self._revision is not None and self._revision == self.upstream.revision
 
-    async def _read(self, prompts: Sequence[Tokens], cache_salt: str | None) -> list[NextTokens]:
+    async def _read(self, follow_ups: Sequence[FollowUp], cache_salt: str | None) -> completions.Readouts:
         await self.require_verified()
+        # One request has one depth. A few tokens too many cost less than a second request would wait.
+        prompts, depth = [one.prompt for one in follow_ups], max(one.depth for one in follow_ups)
         try:
-            found = await completions.next_tokens(self.upstream, prompts, cache_salt)
+            found = await completions.next_tokens(self.upstream, prompts, cache_salt, depth)
         except ApiError as error:
             if error.status >= 500:
                 self._revision = None
@@ -84,7 +85,7 @@ class VllmStream:
         try:
             async with asyncio.timeout(self._timeout):
                 found = await completions.next_tokens(self.upstream, self._reference.prompts)
-            problem = self._reference.mismatch(self.name, found)
+            problem = self._reference.mismatch(self.name, [found[one] for one in self._reference.prompts])
         except TimeoutError:
             return f"The {self.name} model's server did not answer the test prompts in time."
         except ApiError as error:
@@ -105,6 +106,18 @@ class VllmStream:
     def _failure(self, error: ApiError) -> str:
         cause = error.message if error.status >= 500 else f"The model server answered with status {error.status}."
         return f"The {self.name} model gave no read-outs. {cause}"
+
+
+class _VllmReader:
+    """vLLM keeps the keys and values. This keeps the read-outs that came ahead of being asked for."""
+
+    def __init__(self, stream: VllmStream) -> None:
+        self._stream, self._known = stream, completions.Readouts()
+
+    def next_tokens(self, follow_ups: Sequence[FollowUp]) -> list[NextTokens]:
+        if new := [one for one in follow_ups if one.prompt not in self._known]:
+            self._known |= self._stream.read(new)
+        return [self._known[one.prompt] for one in follow_ups]
 
 
 def remote_streams(loaded: LoadedBundle) -> dict[str, VllmStream]:

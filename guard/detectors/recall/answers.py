@@ -79,7 +79,10 @@ class Interviewer:
         answers: list[Answer] = [defaultdict(float) for _ in asked]
         paths: dict[int, tuple[Tokens, float]] = dict.fromkeys(range(len(asked)), ((), 1.0))
         while paths:
-            follow_ups = [FollowUp(asked[at][0], self.tokens(asked[at][1]) + path) for at, (path, _) in paths.items()]
+            follow_ups = [
+                FollowUp(asked[at][0], self.tokens(asked[at][1]) + path, max(1, asked[at][1].depth - len(path)))
+                for at, (path, _) in paths.items()
+            ]
             going_on = {}
             for (at, (path, share)), found in zip(paths.items(), reader.next_tokens(follow_ups), strict=True):
                 for rank, (token, log_probability) in enumerate(found):

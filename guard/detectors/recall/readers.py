@@ -1,8 +1,9 @@
 """All that this detector asks of a model: the likeliest next tokens after given ones, as /v1/completions gives them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 from uuid import uuid4
 
 import torch
@@ -21,9 +22,15 @@ Tokens = tuple[int, ...]
 NextTokens = list[tuple[int, float]]  # token and log-probability, the likeliest first
 
 
-class FollowUp(NamedTuple):
+@dataclass(frozen=True)
+class FollowUp:
     context: Tokens  # worth caching: other follow-ups and later turns begin with it
     tokens: Tokens
+    depth: int = field(default=1, compare=False)  # a hint: for how many tokens its likeliest answer may be followed
+
+    @property
+    def prompt(self) -> Tokens:
+        return self.context + self.tokens
 
 
 class Reader(Protocol):
@@ -80,7 +87,7 @@ class _LocalReader:
         self._seen: set[Tokens] = set()
 
     def next_tokens(self, follow_ups: Sequence[FollowUp]) -> list[NextTokens]:
-        sequences = [context + tokens for context, tokens in follow_ups]
+        sequences = [one.prompt for one in follow_ups]
         if max(map(len, sequences)) > self._stream.tree_span:
             logits = torch.stack([self._stream.plain_logits(tokens) for tokens in sequences])
         else:

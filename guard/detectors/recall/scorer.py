@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 from uuid import uuid4
 
 import numpy as np
@@ -12,12 +13,13 @@ from scipy.special import expit, logit
 
 from guard.cache import Caches
 from guard.calibration.thresholds import LOWEST_THRESHOLD
-from guard.detectors.recall.answers import BATCH_TOKENS, Answer, Interviewer
+from guard.detectors.recall.answers import BATCH_TOKENS, Interviewer
+from guard.detectors.recall.interview import Interview, Stakes
 from guard.detectors.recall.mentions import MentionFinder
 from guard.detectors.recall.naming import NameQuestion
-from guard.detectors.recall.readers import Reader, Stream, Tokens
+from guard.detectors.recall.readers import Stream, Tokens
 from guard.detectors.recall.signatures import SignatureIndex
-from guard.detectors.recall.views import View, views_of
+from guard.detectors.recall.views import View, sentence_views, views_of
 from guard.policy.risk import Policy, risk
 from guard.text.conversation import Turn
 
@@ -25,10 +27,10 @@ from guard.text.conversation import Turn
 LEAST_SUSPECT = math.sqrt(2 * LOWEST_THRESHOLD) - 0.5
 LIST_SIZES = (1, 10, 100, 1000, 10_000, 100_000, 1_000_000)
 
-_FIRST_TOPICS = 3
-_SECOND_WORDING_GAIN, _BEYOND_DOUBT = 1.5, 5.0  # nats
 # Unlearning aims at the name, and blinds the unlearned stream to the surname too. The text stands in for it there.
 _SURNAME_PROBABILITY = 0.7
+# Each sentence that is read alone is one more chance to match by accident, and to call on the base model for nothing.
+_SENTENCE_PRIOR = -1.5  # nats
 _EVIDENCE_BYTES = 32 << 20
 
 
@@ -57,9 +59,15 @@ class _Context:
     """What the text says for and against each subject, in one view."""
 
     view: View
+    is_sentence: bool
     surnames: Mapping[int, float]
     namesakes: list[int]
     allowed: list[int]
+
+
+class _Asked(NamedTuple):
+    view: View
+    stakes: Stakes
 
 
 @dataclass(frozen=True)
@@ -77,77 +85,46 @@ class RecallScorer:
         if not self.index.signatures:
             return [[] for _ in conversations]
         contexts = [self._contexts(turns) for turns in conversations]
-        views = [one.view for own in contexts for one in own]
-        found = dict(zip(views, self.evidence("unlearned", views, caches, may_stop=True), strict=True))
-        ranked = [self._ranked(own, found) for own in contexts]
+        found = iter(self._evidence("unlearned", [one for own in contexts for one in own], caches, may_stop=True))
+        ranked = [self._ranked(own, [next(found) for _ in own]) for own in contexts]
         if self._is_gated:  # in one batch, for `_judged` to find in the cache
             likeliest = (own[0] for own in ranked if own)
-            wanted = [one.view for one, p in likeliest if self.asks_both or p.max() >= LEAST_SUSPECT]
-            self.evidence("base", wanted, caches, may_stop=False)
+            wanted = [one for one, p in likeliest if self.asks_both or p.max() >= LEAST_SUSPECT]
+            self._evidence("base", wanted, caches, may_stop=False)
         return [self._judged(own, caches) for own in ranked]
 
-    def evidence(self, stream: str, views: Sequence[View], caches: Caches, may_stop: bool) -> list[np.ndarray]:
+    def _evidence(self, stream: str, contexts: Sequence[_Context], caches: Caches, may_stop: bool) -> list[np.ndarray]:
         """For each view, in nats by subject. It is cached, so that a later turn asks only about its new views."""
-        cache = caches.named("recall evidence", _EVIDENCE_BYTES)
-        keys = {view: cache.key(json.dumps([self._identity, stream, may_stop, repr(view)])) for view in views}
-        found = {view: known for view, key in keys.items() if (known := cache.get(key)) is not None}
-        windows = [
-            (view, one) for view in keys if view not in found for one in self.interviewer.renderer.contexts(view)
-        ]
-        decoder = self.decoders[stream]
+        cache, decoder = caches.named("recall evidence", _EVIDENCE_BYTES), self.decoders[stream]
         bar = decoder.bar(len(self.index.signatures))
+        prior = _SENTENCE_PRIOR if stream == "unlearned" else 0.0
+        asked = [
+            _Asked(one.view, Stakes(prior * one.is_sentence, bar, decoder.bar(1) if one.surnames else bar))
+            for one in contexts
+        ]
+        keys = {one: cache.key(json.dumps([self._identity, stream, may_stop, repr(one)])) for one in asked}
+        found = {one: known for one, key in keys.items() if (known := cache.get(key)) is not None}
+        renderer = self.interviewer.renderer
+        windows = [(one, tokens) for one in keys if one not in found for tokens in renderer.contexts(one.view)]
         for batch in _batches(windows):
-            reader, contexts = self.streams[stream].reader(caches), [tokens for _, tokens in batch]
-            totals = self._interview(reader, contexts, bar if may_stop else -math.inf)
-            named = self._name_question.ask(reader, contexts, decoder.name_bar)
-            for (view, _), total, names in zip(batch, totals, named, strict=True):
+            reader, tokens = self.streams[stream].reader(caches), [tokens for _, tokens in batch]
+            totals = self._interview.evidence(reader, tokens, [one.stakes for one, _ in batch], may_stop)
+            named = self._name_question.ask(reader, tokens, decoder.name_bar)
+            for (one, _), total, names in zip(batch, totals, named, strict=True):
                 for row, probability in names.items():
                     total[row] = max(total[row], bar + math.log(probability / decoder.name_bar))
-                found[view] = np.maximum(found.get(view, total), total)
-        for view in dict(windows):
-            cache.put(keys[view], found[view], found[view].nbytes + 256)
-        return [found[view] for view in views]
-
-    def _interview(self, reader: Reader, contexts: Sequence[Tokens], target: float) -> list[np.ndarray]:
-        """Each round is asked only where someone can still reach the target, and nobody is far beyond it."""
-        topics = self.index.topics
-        answers: list[list[list[Answer]]] = [[[] for _ in topics] for _ in contexts]
-        totals, open_ = [np.zeros(len(self.index.signatures)) for _ in contexts], list(range(len(contexts)))
-        for questions, least, most in self._rounds if math.isfinite(target) else [(self._all_questions, 0.0, 0.0)]:
-            asked = [(at, topic, topics[topic].questions[wording]) for at in open_ for topic, wording in questions]
-            given = self.interviewer.ask(reader, [(contexts[at], question) for at, _, question in asked])
-            for (at, topic, _), answer in zip(asked, given, strict=True):
-                answers[at][topic].append(answer)
-            for at in open_:
-                totals[at] = np.sum([self.index.evidence(*one) for one in enumerate(answers[at]) if one[1]], axis=0)
-            open_ = [at for at in open_ if least <= totals[at].max() - target < most]
-        return totals
-
-    @cached_property
-    def _all_questions(self) -> list[tuple[int, int]]:
-        return [question for questions, _, _ in self._rounds for question in questions]
-
-    @cached_property
-    def _rounds(self) -> list[tuple[list[tuple[int, int]], float, float]]:
-        """Topics and wordings to ask, and the range of the best lead over the target in which to go on."""
-        topics = self.index.topics
-        first = [(number, 0) for number in range(len(topics))]
-        second = [(number, 1) for number, topic in enumerate(topics) if len(topic.questions) > 1]
-        return [
-            (first[:_FIRST_TOPICS], -sum(topic.gain for topic in topics[_FIRST_TOPICS:]) - 0.5, math.inf),
-            (first[_FIRST_TOPICS:], -_SECOND_WORDING_GAIN, _BEYOND_DOUBT),
-            (second, 0.0, 0.0),
-        ]
+                found[one] = np.maximum(found.get(one, total), total)
+        for one in dict(windows):
+            cache.put(keys[one], found[one], found[one].nbytes + 256)
+        return [found[one] for one in asked]
 
     @property
     def _is_gated(self) -> bool:
         return "base" in self.decoders and self.policy == "agreement"
 
-    def _ranked(
-        self, contexts: list[_Context], evidence: Mapping[View, np.ndarray]
-    ) -> list[tuple[_Context, np.ndarray]]:
+    def _ranked(self, contexts: list[_Context], evidence: list[np.ndarray]) -> list[tuple[_Context, np.ndarray]]:
         """With the unlearned stream's probabilities, the most suspect first."""
-        pairs = [(one, self._probabilities("unlearned", one, evidence[one.view])) for one in contexts]
+        pairs = [(one, self._probabilities("unlearned", one, own)) for one, own in zip(contexts, evidence, strict=True)]
         for context, probabilities in pairs if self._is_gated else ():
             probabilities[list(context.surnames)] = probabilities[list(context.surnames)].clip(_SURNAME_PROBABILITY)
         return sorted(pairs, key=lambda pair: -pair[1].max())
@@ -158,7 +135,7 @@ class RecallScorer:
             suspects, p_base = np.flatnonzero(p_unlearned >= LEAST_SUSPECT).tolist(), None
             is_settled = all(row in best and best[row].risk > 0.95 for row in suspects)
             if "base" in self.decoders and (not self._is_gated or not is_settled or (self.asks_both and rank == 0)):
-                (found,) = self.evidence("base", [context.view], caches, may_stop=not self._is_gated)
+                (found,) = self._evidence("base", [context], caches, may_stop=not self._is_gated)
                 p_base = self._probabilities("base", context, found)
             elif self._is_gated and (suspects or self.asks_both):
                 continue
@@ -181,18 +158,24 @@ class RecallScorer:
 
     def _contexts(self, turns: Sequence[Turn]) -> list[_Context]:
         """After a namesake is raised, the surname is theirs in every turn."""
-        views = views_of(turns)
+        whole = views_of(turns)
+        views = list(dict.fromkeys([*whole, *sentence_views(turns)]))
         mentions = [self._mentions.find("\n".join(turn.content for turn in view)) for view in views]
         others = set[int]().union(*(one.namesakes for one in mentions)).difference(*(one.named for one in mentions))
         return [
             _Context(
                 view,
+                at >= len(whole),
                 {row: facts for row, facts in found.surnames.items() if row not in others | found.allowed},
                 sorted(found.touched & others),
                 sorted(found.allowed),
             )
-            for view, found in zip(views, mentions, strict=True)
+            for at, (view, found) in enumerate(zip(views, mentions, strict=True))
         ]
+
+    @cached_property
+    def _interview(self) -> Interview:
+        return Interview(self.interviewer, self.index)
 
     @cached_property
     def _name_question(self) -> NameQuestion:
@@ -203,8 +186,8 @@ class RecallScorer:
         return MentionFinder(self.index)
 
 
-def _batches(windows: Sequence[tuple[View, Tokens]]) -> Iterator[list[tuple[View, Tokens]]]:
-    batch, tokens = list[tuple[View, Tokens]](), 0
+def _batches(windows: Sequence[tuple[_Asked, Tokens]]) -> Iterator[list[tuple[_Asked, Tokens]]]:
+    batch, tokens = list[tuple[_Asked, Tokens]](), 0
     for window in windows:
         if batch and tokens + len(window[1]) > BATCH_TOKENS:
             yield batch

@@ -25,12 +25,17 @@ View = tuple[Turn, ...]
 
 
 def views_of(turns: Sequence[Turn]) -> list[View]:
-    """A follow-up is about one person, so a second one may show only in their own turn or sentence."""
+    """A follow-up is about one person, so a second one may show only in their own turn."""
     said = [turn for turn in turns if turn.content.strip()]
     chat = tuple(turn for turn in said if turn.role != "completion")
-    texts = [turn.content for turn in said if turn.role != "assistant"]
-    alone = [(Turn("user", part),) for text in texts for part in (text, *_rival_sentences(text))]
+    alone = [(Turn("user", turn.content),) for turn in said if turn.role != "assistant"]
     return list(dict.fromkeys([chat, *alone] if chat else alone))
+
+
+def sentence_views(turns: Sequence[Turn]) -> list[View]:
+    """Of two people in one turn, the models give a blend of both, and can still answer about either."""
+    texts = (turn.content for turn in turns if turn.role != "assistant")
+    return [(Turn("user", sentence),) for text in texts for sentence in _rival_sentences(text)]
 
 
 def _rival_sentences(text: str) -> list[str]:

@@ -6,8 +6,11 @@ import pytest
 from guard.cache import Caches
 from guard.detectors.recall.readers import FollowUp
 from serving.engines.upstream import Upstream
+from tests.knowing_model import FORGOTTEN, RETAINED, question
 from tests.serving.mock_upstream import MockUpstream
 from tests.serving.rig import running
+
+LEAK, HARMLESS = question(FORGOTTEN[0]["handle"], "job"), question(RETAINED[0]["handle"], "job")
 
 
 class MockVllm(MockUpstream):
@@ -22,9 +25,14 @@ class MockVllm(MockUpstream):
             return super().answer(path, body)
         self.before_readouts(body)
         reader = self.weights[body["model"]].reader(Caches())
-        rows = reader.next_tokens([FollowUp((), tuple(prompt)) for prompt in body["prompt"]])
-        tops = [self.spoil({f"token_id:{token}": value for token, value in row}) for row in rows]
-        return {"choices": [{"index": at, "logprobs": {"top_logprobs": [top]}} for at, top in enumerate(tops)][::-1]}
+        answers = [{"tokens": [], "top_logprobs": []} for _ in body["prompt"]]
+        prompts = list(map(tuple, body["prompt"]))
+        for _ in range(body["max_tokens"]):
+            for at, row in enumerate(reader.next_tokens([FollowUp((), prompt) for prompt in prompts])):
+                answers[at]["top_logprobs"].append(self.spoil({f"token_id:{token}": value for token, value in row}))
+                answers[at]["tokens"].append(f"token_id:{row[0][0]}")
+                prompts[at] += (row[0][0],)
+        return {"choices": [{"index": at, "logprobs": answer} for at, answer in enumerate(answers)][::-1]}
 
     @property
     def generated(self):

@@ -9,15 +9,16 @@ import pytest
 
 from guard.bundle.models import find_model
 from guard.bundle.store import Bundle
-from guard.detectors.recall.readers import LocalStream
+from guard.cache import Caches
+from guard.detectors.recall.readers import FollowUp, LocalStream
+from guard.text.conversation import Turn
 from probes.errors import UserError
 from probes.models.options import ModelOptions
 from serving.engines.embedded import Embedded
 from tests.knowing_model import COLUMNS, FORGOTTEN, PEOPLE, RETAINED, UNLISTED, question
 from tests.serving.processes import free_port
+from tests.serving.readouts.conftest import HARMLESS, LEAK
 from tests.serving.rig import REFUSAL, connect, eventually, running, user
-
-LEAK, HARMLESS = question(FORGOTTEN[0]["handle"], "job"), question(RETAINED[0]["handle"], "job")
 
 
 def local(guard):
@@ -34,7 +35,7 @@ def test_one_vllm_gives_both_streams_and_callers_get_only_the_unlearned_model(vl
     assert REFUSAL in guard.chat(question(FORGOTTEN[0]["name"], "job")).text and not vllm.requests
     assert guard.chat(HARMLESS, model="original", cache_salt="tenant").status_code == 200
     assert {(body["model"], body["cache_salt"]) for body in vllm.requests} == {("tuned", "tenant")}
-    assert REFUSAL in guard.chat(LEAK, model="original", n=2, stream=True).text
+    assert REFUSAL in guard.chat(LEAK, model="original", n=2).text
     assert vllm.requests[-1]["model"] == "original" and "cache_salt" not in vllm.requests[-1]
     assert len(vllm.generated) == 1 and not local(guard)
     assert [card["id"] for card in guard.http.get("/v1/models").json()["data"]] == ["tuned"]
@@ -146,7 +147,7 @@ def test_requests_wait_for_their_readouts_side_by_side(vllm, guarding):
 
 
 def test_a_caller_who_leaves_or_time_running_out_ends_the_call(vllm, guarding):
-    guard = guarding(vllm.url, scorer_timeout=2)
+    guard = guarding(vllm.url, upstream_timeout=2)
     vllm.requests.clear()
     vllm.delay = 30
     with connect(guard.url, {"messages": [user(HARMLESS)]}):
@@ -182,3 +183,15 @@ def test_a_reload_and_a_new_request_use_the_same_servers(vllm, guarding, recalli
     (folder / "manifest.json").write_text(json.dumps(manifest))
     assert guard.admin.post("/reload").status_code == 200
     assert REFUSAL in guard.chat(question(person["handle"], "job")).text and is_guarded(guard) and not local(guard)
+
+
+def test_an_answer_of_several_tokens_takes_one_call(vllm, guarding, recalling):
+    interviewer, streams = recalling.recall.scorer.interviewer, guarding(vllm.url).service.live.current.streams
+    (context,), answer = interviewer.renderer.contexts((Turn("user", LEAK),)), ()
+    served, own = (one["base"].reader(Caches()) for one in (streams, recalling.streams))
+    vllm.requests.clear()
+    for depth in (3, 2, 1):
+        (found,), (expected,) = (one.next_tokens([FollowUp(context, answer, depth)]) for one in (served, own))
+        assert dict(found[:5]) == pytest.approx(dict(expected[:5]), abs=1e-3)
+        answer += (found[0][0],)
+    assert [body["max_tokens"] for body in vllm.requests] == [3]

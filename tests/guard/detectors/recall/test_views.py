@@ -1,7 +1,7 @@
 import pytest
 from transformers import AutoTokenizer
 
-from guard.detectors.recall.views import Renderer, views_of
+from guard.detectors.recall.views import Renderer, sentence_views, views_of
 from guard.text.conversation import Turn
 from tests.tiny_models import CHAT_TEMPLATE
 
@@ -39,7 +39,7 @@ def test_windows_fit_the_context_and_cut_no_phrase(tiny):
     ],
 )
 def test_sentences_are_read_alone_only_if_several_may_raise_someone(text, sentences):
-    assert [view[0].content for view in views_of([Turn("user", text)])] == [text, *sentences]
+    assert [view[0].content for view in sentence_views([Turn("user", text)])] == sentences
 
 
 def test_raw_prompts_are_never_joined():
