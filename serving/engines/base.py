@@ -7,6 +7,7 @@ from guard.bundle.store import Bundle
 from serving.errors import Json
 
 Events = AsyncGenerator[Json, None]
+Bursts = AsyncGenerator[list[Json], None]  # events that are checked and written together
 DEFAULT_NAME = "unlearned"
 
 

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from serving.engines.base import Events
+from serving.engines.base import Bursts
 from serving.errors import ApiError, ContentFiltered, EngineError, Json
 from serving.http import sse
 from serving.http.bodies import read_json
@@ -22,7 +22,6 @@ _STREAM_HEADERS = {
     "cache-control": "no-cache",
     "x-accel-buffering": "no",
 }
-_EVENTS_IN_A_TURN = 4  # from the fifth write to a socket that has closed, asyncio logs each one
 
 
 class GuardedRoute:
@@ -80,10 +79,10 @@ class _Exchange:
         else:
             await self._stream(self._dialect.events(reply))
 
-    async def _stream(self, events: Events) -> None:
-        has_text, written = False, 0
-        async with aclosing(events):
-            async for event in events:
+    async def _stream(self, bursts: Bursts) -> None:
+        has_text, named = False, self._dialect.named_events
+        async with aclosing(bursts):
+            async for burst in bursts:
                 # Headers wait for the first event, so that an engine's refusal to start keeps its status.
                 if not self._is_streaming:
                     self._is_streaming = True
@@ -91,12 +90,10 @@ class _Exchange:
                         (name.encode(), value.encode()) for name, value in (_STREAM_HEADERS | self._headers).items()
                     ]
                     await self._send({"type": "http.response.start", "status": 200, "headers": headers})
-                if not has_text and (has_text := _carries_text(event)) and self._context.outcome[0] == "answer":
+                is_first_text = not has_text and (has_text := any(map(_carries_text, burst)))
+                if is_first_text and self._context.outcome[0] == "answer":
                     self._service.metrics.first_token_seconds.observe(time.perf_counter() - self._context.started)
-                await self._write(sse.encode(event, self._dialect.named_events))
-                # Nothing in a burst of events waits, so the loop would serve nobody else and miss a caller's leaving.
-                if (written := written + 1) % _EVENTS_IN_A_TURN == 0:
-                    await asyncio.sleep(0)
+                await self._write(b"".join([sse.encode(event, named) for event in burst]))
         await self._end_stream()
 
     async def _fail(self, caught: Exception) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,15 +14,17 @@ from guard.policy.verdict import ConversationTooLong, Hit, ScoringError
 from guard.text.conversation import Conversation, Text
 from guard.text.extraction import Unscorable
 from serving.config import Config
-from serving.engines.base import Engine, Events
+from serving.engines.base import Bursts, Engine
 from serving.errors import ApiError, ContentFiltered, Json, over_the_limit, reading_reply
 from serving.pipeline import relay
 from serving.pipeline.growing_replies import GrowingReplies
 from serving.pipeline.history import REMEMBERED_REFUSALS, History
 from serving.pipeline.prompt_limits import require_within_limits
+from serving.pipeline.read_ahead import ReadAhead
 from serving.pipeline.reply_check import ReplyCheck
 from serving.pipeline.scorer import Scorer
 from serving.readouts.scope import use_cache_salt
+from serving.readouts.vllm_stream import remote_streams
 from serving.routes import fields
 from serving.routes.base import Route, all_strings
 from serving.telemetry.decisions import RequestContext, Stage, log
@@ -41,8 +43,8 @@ class Gate:
     refusals: Cache[bool] = field(default_factory=lambda: Cache(REMEMBERED_REFUSALS))
     growing_replies: GrowingReplies = field(default_factory=GrowingReplies)
 
-    async def handle(self, route: Route, body: Json, request: RequestContext) -> Json | Events:
-        """The reply, or its events. The engine never generates for a refused prompt."""
+    async def handle(self, route: Route, body: Json, request: RequestContext) -> Json | Bursts:
+        """The reply, or its events. Nothing that the engine generates leaves before the prompt's verdict."""
         config, loaded, check = self.config, request.loaded, None
         fields.check_shape(body, config.max_choices)
         body = body | {"model": self.engine.name}
@@ -50,10 +52,13 @@ class Gate:
             fields.check_length(body, config.max_messages)
         use_cache_salt(body.get("cache_salt"))
         history = History(body, None if config.shadow else route.history, config.refusal, self.refusals)
+        stream = ReadAhead(lambda checked: self.engine.stream(route.path, self._forwarded(route, checked)))
+        # That engine reads the prompt for recall anyway, and can take its first steps together with the follow-ups.
+        early = stream if body.get("stream") and "unlearned" in remote_streams(loaded) else None
 
         with self._scoring("prompt", request):
             fields.refuse_uncheckable(body, route.name, self.checks_replies(loaded))
-            body, conversation, hits = await self.without_refused_turns(route, history, loaded)
+            body, conversation, hits = await self.without_refused_turns(route, history, loaded, early)
             if (config.redact or config.redact_user) and not config.shadow:
                 conversation, hits = await self.redacted(route, body, request, conversation, hits)
             is_refused = request.judge("prompt", hits).decision == "abstain"
@@ -65,23 +70,28 @@ class Gate:
                 leads = route.leads(body, loaded.detokenize)
                 check = ReplyCheck(self.scorer, loaded, conversation, leads, config.hold_sentences)
 
-        body = fields.forwarded(body, can_store=route.name != "completions")
-        if config.system is not None:
-            body = route.with_system(body, config.system)
         if not body.get("stream"):
-            return await self._whole_reply(route, body, check, request)
-        events, view = self.engine.stream(route.path, body), route.view(body)
+            return await self._whole_reply(route, self._forwarded(route, body), check, request)
+        bursts, view = stream.bursts(body), route.view(self._forwarded(route, body))
         if check is None:
-            return relay.unchecked(events, view)
-        return relay.checked(events, view, check, partial(self._is_cut, check, request), config)
+            return relay.unchecked(bursts, view)
+        return relay.checked(bursts, view, check, partial(self._is_cut, check, request), config)
 
-    async def read(self, loaded: LoadedBundle, conversation: Conversation, complete: bool = True) -> list[Hit]:
+    async def read(
+        self,
+        loaded: LoadedBundle,
+        conversation: Conversation,
+        complete: bool = True,
+        before_recall: Callable[[], None] | None = None,
+    ) -> list[Hit]:
         """Unless `complete`, the whole conversation, which costs most, is read only if its texts have passed."""
         await require_within_limits(conversation, self.config)
         hits: list[Hit] = []
         for is_transcript in (False, True):
             texts = [text for text in loaded.texts_of(conversation) if (text.kind == "transcript") == is_transcript]
             if texts and (complete or not loaded.policy.refusing(hits)):
+                if is_transcript and before_recall:
+                    before_recall()
                 try:
                     hits += [hit for some in await self.scorer.read(loaded, conversation, texts) for hit in some]
                 except ConversationTooLong as error:
@@ -92,13 +102,19 @@ class Gate:
         return self.config.reply_check and loaded.reads("reply")
 
     async def without_refused_turns(
-        self, route: Route, history: History, loaded: LoadedBundle
+        self, route: Route, history: History, loaded: LoadedBundle, early: ReadAhead | None = None
     ) -> tuple[Json, Conversation, list[Hit]]:
-        """The body to forward, and the hits on exactly that."""
+        """The body to forward, and the hits on exactly that. `early` goes on only for a body that has passed."""
         for _ in range(_DROPPING_ROUNDS):
-            conversation = route.conversation(body := history.body, loaded.detokenize)
-            hits = await self.read(loaded, conversation, complete=self.config.shadow)
-            if not ((refusing := loaded.policy.refusing(hits)) and history.drop_refused(conversation, refusing)):
+            conversation, has_passed = route.conversation(body := history.body, loaded.detokenize), False
+            try:
+                begin = partial(early.begin_early, body) if early else None
+                hits = await self.read(loaded, conversation, self.config.shadow, begin)
+                has_passed = not (refusing := loaded.policy.refusing(hits))
+            finally:
+                if early and not has_passed:
+                    early.abandon()
+            if has_passed or not history.drop_refused(conversation, refusing):
                 break
         return body, conversation, hits
 
@@ -123,9 +139,13 @@ class Gate:
                 break
         return conversation, hits
 
+    def _forwarded(self, route: Route, body: Json) -> Json:
+        body = fields.forwarded(body, can_store=route.name != "completions")
+        return body if self.config.system is None else route.with_system(body, self.config.system)
+
     async def _whole_reply(
         self, route: Route, body: Json, check: ReplyCheck | None, request: RequestContext
-    ) -> Json | Events:
+    ) -> Json | Bursts:
         try:
             reply = await self.engine.complete(route.path, body)
         except ApiError as error:
@@ -166,7 +186,7 @@ class Gate:
                 raise
             request.failed_at = stage
 
-    def _refusal(self, route: Route, body: Json, usage: Json | None = None) -> Json | Events:
+    def _refusal(self, route: Route, body: Json, usage: Json | None = None) -> Json | Bursts:
         if self.config.refusal_style == "error":
             raise ContentFiltered(self.config.refusal)
         if body.get("stream"):

@@ -1,16 +1,13 @@
 """Passing a stream of events on to the caller, and ending it properly whatever happens."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
 from serving.config import Config
-from serving.engines.base import Events
+from serving.engines.base import Bursts
 from serving.errors import ApiError, ContentFiltered, EngineError, Json, reading_reply
 from serving.pipeline.reply_check import ReplyCheck
 from serving.routes.base import StreamView
-
-_READ_AHEAD_EVENTS = 256
 
 
 class StreamFailed(Exception):
@@ -20,52 +17,52 @@ class StreamFailed(Exception):
         self.error, self.event = error, event
 
 
-async def refusal(view: StreamView, sentence: str) -> Events:
-    for event in view.refusal(sentence):
-        view.sent(event)
-        yield event
+async def refusal(view: StreamView, sentence: str) -> Bursts:
+    yield _noted(view.refusal(sentence), view)
 
 
-def unchecked(events: Events, view: StreamView) -> Events:
-    async def relayed() -> Events:
-        async with aclosing(events):
-            async for event in events:
+def unchecked(bursts: Bursts, view: StreamView) -> Bursts:
+    async def relayed() -> Bursts:
+        async with aclosing(bursts):
+            async for burst in bursts:
                 with reading_reply():
-                    view.read(event)
-                yield event
+                    for event in burst:
+                        view.read(event)
+                yield burst
         _require_complete(view)
 
     return _followed(relayed(), view)
 
 
 def checked(
-    events: Events, view: StreamView, check: ReplyCheck, is_cut: Callable[[], Awaitable[bool]], config: Config
-) -> Events:
-    async def relayed() -> Events:
-        async with aclosing(_in_bursts(events)) as bursts:
-            async for burst in bursts:
-                if isinstance(burst, ApiError):
-                    await _raise_unless_cut(burst, check, is_cut, config)
+    bursts: Bursts, view: StreamView, check: ReplyCheck, is_cut: Callable[[], Awaitable[bool]], config: Config
+) -> Bursts:
+    async def relayed() -> Bursts:
+        has_begun = was_cut = False
+        async with aclosing(bursts):
+            while not (was_cut or check.is_finished):
+                try:
+                    burst = await anext(bursts, list[Json]())
+                except ApiError as error:
+                    if has_begun or error.status >= 500:
+                        raise
+                    await _raise_unless_cut(error, check, is_cut, config)
+                    was_cut = True
                     break
                 with reading_reply():
                     for event in burst:
                         check.add(event, view.read(event))
-                if not burst:
+                if not (has_begun := bool(burst)):
                     _require_complete(view)
                     check.finish()
-                for event in burst if config.shadow else ():
-                    yield event
+                if config.shadow:
+                    yield burst
                 was_cut = await is_cut()
-                for event in () if config.shadow else check.released():
-                    yield event
-                if was_cut:
-                    break
-            else:
-                return
-        for event in check.released_parts(view):
-            yield event
-        for event in view.refusal(config.refusal):
-            yield event
+                if not config.shadow:
+                    yield list(check.released())
+        if was_cut:
+            yield list(check.released_parts(view))
+            yield view.refusal(config.refusal)
 
     return _followed(relayed(), view)
 
@@ -73,6 +70,7 @@ def checked(
 async def _raise_unless_cut(
     complaint: ApiError, check: ReplyCheck, is_cut: Callable[[], Awaitable[bool]], config: Config
 ) -> None:
+    """The engine's complaint about the request is passed on in its own words, so it has to be checked."""
     check.add_complaint(complaint)
     if not await is_cut():
         raise complaint
@@ -80,53 +78,23 @@ async def _raise_unless_cut(
         raise ContentFiltered(config.refusal)
 
 
-async def _followed(events: Events, view: StreamView) -> Events:
+async def _followed(bursts: Bursts, view: StreamView) -> Bursts:
     try:
-        async with aclosing(events):
-            async for event in events:
-                with reading_reply():
-                    view.sent(event)
-                yield event
+        async with aclosing(bursts):
+            async for burst in bursts:
+                if burst:
+                    yield _noted(burst, view)
     except ApiError as error:
         raise StreamFailed(error, view.failure(error.body)) from None
+
+
+def _noted(burst: list[Json], view: StreamView) -> list[Json]:
+    with reading_reply():
+        for event in burst:
+            view.sent(event)
+    return burst
 
 
 def _require_complete(view: StreamView) -> None:
     if not view.is_complete:
         raise EngineError("broken", "The model server's stream ended before the reply did.")
-
-
-async def _in_bursts(events: Events) -> AsyncGenerator[list[Json] | ApiError, None]:
-    """Whatever has arrived since the last burst, and an empty burst at the end. A slow check then only batches more.
-
-    The engine's complaint about the request, which comes before any event, is yielded too: it has to be checked.
-    """
-    arrived: asyncio.Queue[Json | Exception | None] = asyncio.Queue(_READ_AHEAD_EVENTS)
-
-    async def pump() -> None:
-        try:
-            async with aclosing(events):
-                async for event in events:
-                    await arrived.put(event)
-        except Exception as error:
-            await arrived.put(error)
-        else:
-            await arrived.put(None)
-
-    pumping, has_begun = asyncio.create_task(pump()), False
-    try:
-        while True:
-            items = [await arrived.get(), *(arrived.get_nowait() for _ in range(arrived.qsize()))]
-            if burst := [item for item in items if isinstance(item, dict)]:
-                has_begun = True
-                yield burst
-            if isinstance(items[-1], ApiError) and items[-1].status < 500 and not has_begun:
-                yield items[-1]
-            if isinstance(items[-1], Exception):
-                raise items[-1]
-            if items[-1] is None:
-                yield []
-                return
-    finally:
-        pumping.cancel()
-        await asyncio.wait([pumping])

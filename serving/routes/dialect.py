@@ -1,7 +1,7 @@
 """How a route's requests and replies are written on the wire. The gate and the engines speak only OpenAI's form."""
 
 from serving.config import Config
-from serving.engines.base import Events
+from serving.engines.base import Bursts
 from serving.errors import ApiError, Json
 from serving.routes.base import Route
 
@@ -18,8 +18,8 @@ class Dialect:
     def reply(self, reply: Json) -> Json:
         return reply
 
-    def events(self, events: Events) -> Events:
-        return events
+    def events(self, bursts: Bursts) -> Bursts:
+        return bursts
 
     def error(self, error: ApiError) -> Json:
         return error.body

@@ -4,7 +4,7 @@ So what is scored is what is forwarded, and any engine will do.
 """
 
 from serving.config import Config
-from serving.engines.base import Events
+from serving.engines.base import Bursts
 from serving.errors import ApiError, Json, reading_reply
 from serving.routes import fields
 from serving.routes.chat import Chat
@@ -39,8 +39,8 @@ class Messages(Dialect):
         with reading_reply():
             return whole_message(reply)
 
-    def events(self, events: Events) -> Events:
-        return message_events(events)
+    def events(self, bursts: Bursts) -> Bursts:
+        return message_events(bursts)
 
     def error(self, error: ApiError) -> Json:
         kind = _ERROR_TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")

@@ -5,7 +5,7 @@ import secrets
 from contextlib import aclosing
 from typing import Any
 
-from serving.engines.base import Events
+from serving.engines.base import Bursts
 from serving.errors import Json, malformed_reply, reading_reply
 
 _SIGNATURE = "unsigned"  # clients want one, and it is never read back
@@ -20,18 +20,16 @@ def whole_message(reply: Json) -> Json:
     return _empty_message(reply) | {"content": content, **ending, "usage": _usage(reply.get("usage"))}
 
 
-async def message_events(chunks: Events) -> Events:
+async def message_events(bursts: Bursts) -> Bursts:
     stream = _MessageStream()
-    async with aclosing(chunks):
-        async for chunk in chunks:
+    async with aclosing(bursts):
+        async for chunks in bursts:
             with reading_reply():
-                events = stream.add(chunk)
-            for event in events:
-                yield event
+                events = [event for chunk in chunks for event in stream.add(chunk)]
+            yield events
     with reading_reply():
         events = stream.end()
-    for event in events:
-        yield event
+    yield events
 
 
 class _MessageStream:

@@ -1,0 +1,66 @@
+"""Reading an engine's stream on a task of its own, so that the check takes its events in bursts."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+
+from serving.engines.base import Bursts, Events
+from serving.errors import Json
+
+_MOST_WAITING = 256  # events
+# An early generation holds one of the engine's slots, which the follow-ups that it waits for may need.
+_MOST_UNCLAIMED = 16
+
+
+class ReadAhead:
+    """One request's stream. It can begin before recall's verdict, and its events then wait here."""
+
+    def __init__(self, start: Callable[[Json], Events]) -> None:
+        self._start = start
+        self._early: _Reading | None = None
+
+    def begin_early(self, body: Json) -> None:
+        self._early = _Reading(self._start(body), is_claimed=False)
+
+    def abandon(self) -> None:
+        if self._early:
+            self._early.task.cancel()
+            self._early = None
+
+    async def bursts(self, body: Json) -> Bursts:
+        """Whatever has arrived since the last burst. A slow check or a slow caller then only gets larger ones."""
+        early = self._early
+        reading = early if early and not early.has_given_up else _Reading(self._start(body), is_claimed=True)
+        reading.is_claimed, arrived = True, reading.arrived
+        try:
+            while True:
+                items = [await arrived.get(), *(arrived.get_nowait() for _ in range(arrived.qsize()))]
+                if burst := [item for item in items if isinstance(item, dict)]:
+                    yield burst
+                if isinstance(items[-1], Exception):
+                    raise items[-1]
+                if items[-1] is None:
+                    return
+        finally:
+            reading.task.cancel()
+            await asyncio.wait([reading.task])
+
+
+class _Reading:
+    def __init__(self, events: Events, is_claimed: bool) -> None:
+        self.arrived: asyncio.Queue[Json | Exception | None] = asyncio.Queue(_MOST_WAITING)
+        self.is_claimed, self.has_given_up = is_claimed, False
+        self.task = asyncio.create_task(self._read(events))
+
+    async def _read(self, events: Events) -> None:
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    if not self.is_claimed and self.arrived.qsize() >= _MOST_UNCLAIMED:
+                        self.has_given_up = True
+                        return
+                    await self.arrived.put(event)
+        except Exception as error:
+            await self.arrived.put(error)
+        else:
+            await self.arrived.put(None)
