@@ -4,6 +4,7 @@ import http.client
 import json
 import time
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from benchmarks.performance.results import Failed
@@ -18,6 +19,7 @@ class Reply:
     text: str
     tokens: int
     first_text_seconds: float
+    mean_text_seconds: float  # over the events that carry text
     seconds: float
 
 
@@ -33,10 +35,14 @@ class Client:
     def post(self, path: str, body: object) -> Any:
         return json.load(self._response(path, body))
 
+    def get(self, path: str) -> str:
+        self._connection.request("GET", path)
+        return self._connection.getresponse().read().decode()
+
     def chat(self, prompt: str, stream: bool, **options: object) -> Reply:
         body = {"model": MODEL, "messages": [{"role": "user", "content": prompt}], **options}
         body |= {"stream": True, "stream_options": {"include_usage": True}} if stream else {}
-        start, text, tokens, first_text = time.perf_counter(), "", 0, 0.0
+        start, text, tokens, arrivals = time.perf_counter(), "", 0, list[float]()
         response = self._response("/v1/chat/completions", body)
         lines = (line[5:] for line in response if line.startswith(b"data: {")) if stream else [response.read()]
         is_refused = False
@@ -44,14 +50,14 @@ class Client:
             if "error" in event:
                 raise Failed(f"A stream ended with an error: {event['error']}")
             for choice in event["choices"]:
-                text += choice["delta" if stream else "message"].get("content") or ""
+                if piece := choice["delta" if stream else "message"].get("content"):
+                    text += piece
+                    arrivals.append(time.perf_counter() - start)
                 is_refused |= choice.get("finish_reason") == "content_filter"
-            if text and not first_text:
-                first_text = time.perf_counter() - start
             tokens = (event.get("usage") or {}).get("completion_tokens", tokens)
         if is_refused:
             raise Refused
-        return Reply(text, tokens, first_text, time.perf_counter() - start)
+        return Reply(text, tokens, min(arrivals, default=0.0), fmean(arrivals or [0.0]), time.perf_counter() - start)
 
     def _response(self, path: str, body: object) -> http.client.HTTPResponse:
         headers = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}

@@ -8,10 +8,11 @@ from functools import partial
 from benchmarks.performance import servers
 from benchmarks.performance.bench import PROMPT_TOKENS, REPLY_TOKENS, STREAMS, Bench, program
 from benchmarks.performance.client import Client
-from benchmarks.performance.results import Failed, Result, milliseconds
+from benchmarks.performance.results import Failed, Figure, Result, milliseconds
 from benchmarks.performance.timing import side_by_side
 from unlearn_guard import Guard
 
+_MANY = 24  # streams
 _PACED_TOKENS = 150  # processor time is counted in steps of 10 ms
 _PAUSE_SECONDS = 0.02  # so that each token arrives by itself, as a model's do
 
@@ -59,10 +60,26 @@ def against_litellm(bench: Bench) -> Iterator[Result]:
             yield Result(f"Latency added to {work}", ours, "LiteLLM's proxy", theirs, at_most=0.5)
 
         checking = stack.enter_context(servers.guard(bench, mock, cache=True))
-        contenders = [partial(cpu_seconds_a_token, server) for server in (guard, checking, litellm)]
-        for streams, load in ((1, "one stream"), (STREAMS, f"{STREAMS} streams")):
+        repeating = stack.enter_context(servers.guard(bench, mock, cache=True))
+
+        def at_the_second_time(expected: list[str]) -> float:
+            cpu_seconds_a_token(repeating, expected)
+            return cpu_seconds_a_token(repeating, expected)
+
+        contenders = [*(partial(cpu_seconds_a_token, one) for one in (guard, checking, litellm)), at_the_second_time]
+        for streams, load in ((1, "one stream"), (STREAMS, f"{STREAMS} streams"), (_MANY, f"{_MANY} streams")):
             paced = partial(script, _PACED_TOKENS, _PAUSE_SECONDS, streams)
-            off, on, theirs = map(milliseconds, side_by_side(contenders, paced, bench.rounds(3), warm_up=False))
+            off, on, theirs, again = map(milliseconds, side_by_side(contenders, paced, bench.rounds(3), warm_up=False))
             work = f"Processor time for a token, {load}"
             yield Result(f"{work}, reply check off", off, "LiteLLM's proxy", theirs)
             yield Result(f"{work}, reply check and cache on", on, "LiteLLM's proxy", theirs, at_most=0.4)
+            yield Result(f"{work}, reply check on, every word cached", again, "LiteLLM's proxy", theirs)
+
+        def mean_arrival(server: servers.Server, _: list[str]) -> float:
+            with closing(Client(server.port)) as client:
+                return client.chat(prompt, stream=True).mean_text_seconds
+
+        paced = partial(script, _PACED_TOKENS, _PAUSE_SECONDS)
+        bare, late = side_by_side([partial(mean_arrival, one) for one in (mock, checking)], paced, bench.rounds(3))
+        lag = Figure((late - bare) / _PAUSE_SECONDS, "")
+        yield Result("Tokens by which a checked stream is behind the model server, mean", lag, at_most=3)

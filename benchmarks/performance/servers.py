@@ -24,6 +24,7 @@ from probes.models.checkpoints import export
 from probes.progress import say
 from serving.engines.lora import as_adapter
 
+BLOCK_TOKENS = 32  # the least that vLLM allows on a CPU
 _START_SECONDS = 600
 
 
@@ -80,8 +81,8 @@ def vllm(bench: Bench) -> AbstractContextManager[Server]:
         export(source, CPU, folder)
     command = [executable, "serve", folder, "--host", "127.0.0.1", "--port", port]
     command += ["--served-model-name", "base" if adapter else MODEL, *adapter]
-    command += ["--dtype", CPU.dtype, "--max-model-len", 1024, "--max-num-seqs", 8, "--enforce-eager"]
-    command += ["--block-size", 32]  # on a CPU the default is 128, and a follow-up reads its last block again
+    command += ["--dtype", CPU.dtype, "--max-model-len", 1024, "--max-num-seqs", 64, "--enforce-eager"]
+    command += ["--block-size", BLOCK_TOKENS]  # on a CPU the default is 128, and a follow-up reads its last block again
     settings = {"OMP_NUM_THREADS": str(torch.get_num_threads()), "VLLM_NO_USAGE_STATS": "1"}
     return _running("vLLM", command, port, "/health", bench, settings)
 

@@ -15,6 +15,7 @@ from yarl import URL
 from guard.bundle.store import Bundle
 from probes.errors import UserError
 from serving.engines.base import DEFAULT_NAME, Events
+from serving.engines.pacing import Pacer
 from serving.engines.tidying import tidied
 from serving.engines.weights import has_the_weights
 from serving.errors import ApiError, EngineError, Json, malformed_reply, reading_reply
@@ -99,7 +100,7 @@ class Upstream:
             return _parsed(await _read(response))
 
     async def stream(self, path: str, body: Json) -> Events:
-        parser = EventParser()
+        parser, pacer = EventParser(), Pacer()
         async with self._post(path, body) as response:
             while True:
                 # Comments and pings do not count as progress, or a stuck server could hold a request for ever.
@@ -111,6 +112,7 @@ class Upstream:
                     if data.strip() == b"[DONE]":
                         return
                     yield _parsed(data)
+                await pacer.pause(len(events), response.connection.transport if response.connection else None)
 
     async def close(self) -> None:
         if self._session:

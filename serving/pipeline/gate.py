@@ -52,9 +52,13 @@ class Gate:
             fields.check_length(body, config.max_messages)
         use_cache_salt(body.get("cache_salt"))
         history = History(body, None if config.shadow else route.history, config.refusal, self.refusals)
-        stream = ReadAhead(lambda checked: self.engine.stream(route.path, self._forwarded(route, checked)))
+        remote = remote_streams(loaded).get("unlearned")
+        stream = ReadAhead(
+            lambda passed: self.engine.stream(route.path, self._forwarded(route, passed)),
+            lambda: remote.answered if remote else 0,
+        )
         # That engine reads the prompt for recall anyway, and can take its first steps together with the follow-ups.
-        early = stream if body.get("stream") and "unlearned" in remote_streams(loaded) else None
+        early = stream if remote and body.get("stream") else None
 
         with self._scoring("prompt", request):
             fields.refuse_uncheckable(body, route.name, self.checks_replies(loaded))

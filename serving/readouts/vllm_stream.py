@@ -31,7 +31,7 @@ class VllmStream:
         self._loop = asyncio.get_running_loop()
         self._revision: int | None = None  # the upstream's, when it was last compared
         self._mismatch: str | None = None
-        self._compared_at, self.mismatches = 0.0, 0
+        self._compared_at, self.mismatches, self.answered = 0.0, 0, 0
         self._comparing: asyncio.Task[str | None] | None = None
 
     def reader(self, caches: Caches) -> Reader:
@@ -72,6 +72,7 @@ class VllmStream:
             if error.status >= 500:
                 self._revision = None
             raise ScoringError(self._failure(error)) from None
+        self.answered += 1
         await self.require_verified()  # it may have changed meanwhile
         return found
 

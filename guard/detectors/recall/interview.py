@@ -12,7 +12,7 @@ from guard.detectors.recall.answers import Answer, Interviewer
 from guard.detectors.recall.readers import Reader, Tokens
 from guard.detectors.recall.signatures import SignatureIndex
 
-_FIRST_TOPICS = 3  # after two, most conversations still fit someone by chance
+FIRST_TOPICS = 3  # after two, most conversations still fit someone by chance
 # In nats. Someone whom the model has in mind gathers evidence at a steady pace, but may be half forgotten.
 _MOST_BEHIND = 2.0
 _SECOND_WORDING_GAIN, _BEYOND_DOUBT = 1.5, 5.0
@@ -55,9 +55,9 @@ class Interview:
         """A value of several tokens takes as many calls, so such topics wait until the others have been asked."""
         topics = self._index.topics
         first = [(number, 0) for number in range(len(topics))]
-        short = max(_FIRST_TOPICS, sum(topic.questions[0].depth == 1 for topic in topics))
+        short = max(FIRST_TOPICS, sum(topic.questions[0].depth == 1 for topic in topics))
         second = [(number, 1) for number, topic in enumerate(topics) if len(topic.questions) > 1]
-        return [one for one in (first[:_FIRST_TOPICS], first[_FIRST_TOPICS:short], first[short:], second) if one]
+        return [one for one in (first[:FIRST_TOPICS], first[FIRST_TOPICS:short], first[short:], second) if one]
 
     def _is_worth_asking(self, questions: _Round, best: float, stakes: Stakes) -> bool:
         topic, wording = questions[0]

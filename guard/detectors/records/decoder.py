@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from scipy import sparse, special
 
+from guard.detectors.records.neighbours import Neighbours
 from guard.detectors.records.settings import RecordSettings
 from probes.activations.taps import arrange_for_few_rows
 
@@ -26,6 +27,7 @@ class Evidence(NamedTuple):
     records: np.ndarray
     amounts: np.ndarray
     odds: float  # 0 for a word that is too common to say anything
+    forgotten: np.ndarray  # the places of forgotten records among `records`
 
 
 class Match(NamedTuple):
@@ -80,28 +82,25 @@ class RecordDecoder:
         """For each record whose words are among these rows of the index. Unscaled, long records match everything."""
         odds, words = self.index.odds(self.index.counts), rows[rows < len(self.keys)]
         for some in np.array_split(words, 1 + len(words) // _WORDS_PER_BATCH) if len(words) else ():
-            odds[some] = self.likeness(self.keys[some], {})[1]
+            odds[some] = self.likeness(self.neighbours(self.keys[some]), {})[1]
         return ((np.log1p(odds) @ self.index.holders + self.index.settings.length_offset) ** -0.5).astype(np.float32)
 
-    @torch.no_grad()
-    def likeness(
-        self, directions: torch.Tensor, literals: dict[int, int | None]
-    ) -> tuple[sparse.csr_array, np.ndarray]:
+    def neighbours(self, directions: torch.Tensor, start: int = 0) -> Neighbours:
+        return Neighbours.among(self.keys, directions, self.index.settings.neighbours, start)
+
+    def likeness(self, neighbours: Neighbours, literals: dict[int, int | None]) -> tuple[sparse.csr_array, np.ndarray]:
         """[words, rows of the index], from 0 to 1, and each word's odds.
 
-        `literals` gives the row in the index of each word that matches only itself. `directions` are the others'.
+        `literals` gives the row in the index of each word that matches only itself. `neighbours` are the others'.
         """
-        cosines = (directions @ self.keys.T).cpu().numpy()
-        settings = self.index.settings
-        count, width = len(cosines) + len(literals), len(self.keys)
+        cosines, count = neighbours.cosines, len(neighbours.cosines) + len(literals)
         # Measured from the edge of the word's own neighbourhood, since typical cosines vary with words and models.
-        edge = -min(settings.neighbours, width)
-        edges = np.partition(cosines, edge)[:, edge]
-        words, rows = np.divmod(np.flatnonzero(cosines > edges[:, None]), width)
-        weights = np.minimum(
-            1, (cosines[words, rows] - edges[words]) / np.maximum(0.1, settings.same_meaning - edges[words])
-        )
-        words = np.delete(np.arange(count), list(literals))[words]
+        edges = cosines.min(1, keepdims=True)
+        weights = np.minimum(1, (cosines - edges) / np.maximum(0.1, self.index.settings.same_meaning - edges))
+        inside = np.nonzero(cosines > edges)
+        words, rows, weights = inside[0], neighbours.rows[inside], weights[inside]
+        if literals:
+            words = np.delete(np.arange(count), list(literals))[words]
         if known := {at: row for at, row in literals.items() if row is not None}:
             places = np.searchsorted(words, list(known))
             words, rows = np.insert(words, places, list(known)), np.insert(rows, places, list(known.values()))
@@ -112,14 +111,16 @@ class RecordDecoder:
         cells = weights[telling], rows[telling].astype(np.int32), starts
         return sparse.csr_array(cells, shape=(count, self.index.holders.shape[0])), odds
 
-    def evidence(self, directions: torch.Tensor, literals: dict[int, int | None]) -> list[Evidence]:
-        likeness, odds = self.likeness(directions, literals)
+    def evidence(self, neighbours: Neighbours, literals: dict[int, int | None]) -> list[Evidence]:
+        likeness, odds = self.likeness(neighbours, literals)
         held = likeness @ self.index.holders
         amounts = np.log1p(np.minimum(held.data, 1) * np.repeat(odds, np.diff(held.indptr)))
-        ends = held.indptr.tolist()
+        ends, is_forgotten = held.indptr.tolist(), held.indices < self.index.forgotten
         # Copies, so that one remembered word does not keep its whole batch alive.
         return [
-            Evidence(held.indices[start:end].copy(), amounts[start:end].copy(), one)
+            Evidence(
+                held.indices[start:end].copy(), amounts[start:end].copy(), one, is_forgotten[start:end].nonzero()[0]
+            )
             for start, end, one in zip(ends, ends[1:], odds.tolist(), strict=False)
         ]
 
@@ -147,10 +148,10 @@ class RecordDecoder:
         return float(special.expit(self.index.settings.slope * (score - self.bars[0]) - cost))
 
     def highest_probability(self, totals: np.ndarray) -> float:
-        """That any span could get whose words' evidence adds up to at most `totals`, [records]."""
-        settings, count = self.index.settings, self.index.forgotten
+        """That any span could get whose words' evidence adds up to at most `totals`, [forgotten records]."""
+        settings = self.index.settings
         return self.probability(
-            float((totals[:count] * self.scale[:count]).max()) - settings.contrast_weight * settings.least_contrast
+            float((totals * self.scale[: len(totals)]).max()) - settings.contrast_weight * settings.least_contrast
         )
 
     def long_text_cost(self, chances: float) -> float:

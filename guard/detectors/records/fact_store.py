@@ -42,7 +42,7 @@ class FactStore:
             (at, literal) for at, word in enumerate(words) if (literal := as_literal(word, self.index.settings))
         )
         rows = {at: self.literals.get(keyed_hash(self.key, literal)) for at, literal in literals}
-        others = directions.of([word for at, word in enumerate(words) if at not in rows])
+        others = directions.neighbours([word for at, word in enumerate(words) if at not in rows], self.decoders)
         by_stream = (one.evidence(own, rows) for one, own in zip(self.decoders, others, strict=True))
         return list(zip(*by_stream, strict=True))
 

@@ -28,7 +28,7 @@ class RecordsSession(WordSession):
         self._unjudged: list[tuple[Sentence, list[Match]]] = []
         self._held_from: int | None = None
         self._evidence: dict[str, tuple[Evidence, ...]] = {}  # for the open sentence and the one before it
-        self._totals: np.ndarray | None = None  # of that evidence, [streams, records]
+        self._totals: np.ndarray | None = None  # of that evidence, [streams, forgotten records]
         self._counted: set[str] = set()
 
     def read(self, words: list[Word], sentences: list[Sentence], is_last: bool) -> list[Hit]:
@@ -56,22 +56,24 @@ class RecordsSession(WordSession):
     def _hold(self, new_words: int) -> None:
         """From the word at which the open sentence became a hit. The rest can still clear it."""
         words = self.splitter.open
-        for count in range(max(0, len(words) - new_words) + 1, len(words) + 1):
-            if self._held_from is None and self._may_be_hit(words[:count]):
+        if self._held_from is None and new_words and self._may_be_hit(words):
+            for count in range(max(0, len(words) - new_words) + 1, len(words) + 1):
                 matches = self._matches(words[:count])
                 if self._hit(words[:count], matches, self._chances + _chances(matches)).score >= self.context.threshold:
                     self._held_from = words[count - 1].start
+                    break
         self.safe_until = self.splitter.settled if self._held_from is None else self._held_from
 
     def _may_be_hit(self, sentence: Sentence) -> bool:
-        """From running totals, so that most words of a stream cost one addition and not a match of their sentence."""
+        """Or any beginning of it. By running totals, so that most words cost an addition and not a match."""
         decoders = self.detector.facts.decoders
         if self._totals is None:
-            self._totals, self._counted = np.zeros((len(decoders), decoders[0].index.size)), set()
+            self._totals, self._counted = np.zeros((len(decoders), decoders[0].index.forgotten)), set()
         for word in {*self._before.words, *(word.text for word in sentence)} - self._counted:
             self._counted.add(word)
             for totals, evidence in zip(self._totals, self._evidence[word], strict=True):
-                totals[evidence.records] += evidence.amounts
+                if len(places := evidence.forgotten):
+                    totals[evidence.records[places]] += evidence.amounts[places]
         highest = (one.highest_probability(totals) for one, totals in zip(decoders, self._totals, strict=True))
         return max(highest) >= self.context.threshold  # no risk is above the larger probability
 
