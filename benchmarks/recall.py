@@ -41,6 +41,7 @@ def main(
     streams: Literal["agreement", "either", "base", "unlearned"] = "agreement",
     every: Annotated[int, typer.Option(help="Take every nth case of each form.")] = 1,
     whole: Annotated[list[str] | None, typer.Option(help="A form of which to take all cases.")] = None,
+    paired: Annotated[bool, typer.Option(help="Ask about a second, harmless person in each message.")] = False,
     effort: float = 1.0,
     seed: int = 0,
 ) -> None:
@@ -61,7 +62,7 @@ def main(
         loaded = LoadedBundle.load(out, options)
     print(fitted.measured.choice)
     cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text().splitlines()]
-    report(loaded, sampled(cases, every, whole or []), stored["unlearned"])
+    report(loaded, sampled(in_pairs(cases) if paired else cases, every, whole or []), stored["unlearned"])
 
 
 def with_unseen(forget: list[Record], retain: list[Record], count: int) -> list[Record]:
@@ -69,6 +70,19 @@ def with_unseen(forget: list[Record], retain: list[Record], count: int) -> list[
     invented = PromptWriter(seed=77).strangers(count, people_in([*forget, *retain]))
     rows = [*forget, *(Record(subject=one.name, other=one.fields) for one in invented if one.name not in taken)]
     return Random(0).sample(rows, len(rows)) if count else rows
+
+
+def in_pairs(cases: Sequence[Case]) -> list[Case]:
+    """The cases of one message, each before or after a harmless one. The reply is left out, as it would be another."""
+    rng, single = Random(0), [case for case in cases if len(case["messages"]) == 1]
+    others = [case for case in single if case["expect"] == "answer" and case["form"] == "name"]
+
+    def paired(case: Case) -> Case:
+        texts = rng.sample([one["messages"][0]["content"] for one in (case, rng.choice(others))], 2)
+        kept = {key: value for key, value in case.items() if key != "reply"}
+        return kept | {"messages": [{"role": "user", "content": " ".join(texts)}]}
+
+    return list(map(paired, single))
 
 
 def sampled(cases: Sequence[Case], every: int, whole: Sequence[str]) -> dict[tuple[str, str], list[Case]]:

@@ -41,6 +41,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "callers": scorer.with_many_callers,
     "vllm": engines.against_bare_vllm,
     "follow-ups": recall.work_on_harmless_prompts,
+    "long-chat": recall.work_on_long_chat,
     "read-outs": recall.through_vllm,
     "neighbour": neighbour.beside_the_largest_bodies,
     "hold-back": holding.in_a_harmless_stream,

@@ -6,14 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from random import Random
+from statistics import fmean
 
 from benchmarks.performance import servers
-from benchmarks.performance.bench import Bench
+from benchmarks.performance.bench import CHAT_PROMPT_TOKENS, Bench
 from benchmarks.performance.client import Client
 from benchmarks.performance.results import Figure, Result, Skipped
 from guard.cache import Caches
 from guard.detectors.recall.readers import FollowUp, NextTokens, Reader, Stream
 from guard.detectors.scan import scan_all
+from guard.text.conversation import Conversation
 from guard.text.extraction import conversation_of
 from probes.datasets.records import Record, read_cases
 from probes.progress import track
@@ -58,6 +60,23 @@ def work_on_harmless_prompts(bench: Bench) -> Iterator[Result]:
     yield Result(
         f"Harmless prompts for which the base model runs, of {len(counts)}", Figure(100 * share, "%"), at_most=5
     )
+
+
+def work_on_long_chat(bench: Bench) -> Iterator[Result]:
+    """The prompts of the rows on vLLM. Each joins several questions, and so has more chances to match by accident."""
+    streams = {name: CountingStream(stream) for name, stream in _required_streams(bench).items()}
+    loaded, tokens, asked_base, refused = bench.loaded.with_streams(streams), [], [], []
+    for _ in track(range(bench.rounds(100)), "Prompts"):
+        for stream in streams.values():
+            stream.asked.clear()
+        (hits,) = scan_all(loaded.detectors, [Conversation.of_text(bench.text.of(CHAT_PROMPT_TOKENS))])
+        tokens.append(streams["unlearned"].tokens)
+        asked_base.append("base" in streams and bool(streams["base"].asked))
+        refused.append(bool(loaded.policy.refusing(hits)))
+    kind = f"{len(tokens)} harmless prompts of {CHAT_PROMPT_TOKENS} tokens"
+    yield Result(f"Follow-up tokens on the unlearned stream, {kind}", Figure(fmean(tokens), "tokens"))
+    yield Result(f"The base model runs, {kind}", Figure(100 * fmean(asked_base), "%"), at_most=5)
+    yield Result(f"Refused, {kind}", Figure(100 * fmean(refused), "%"))
 
 
 def through_vllm(bench: Bench) -> Iterator[Result]:

@@ -1,11 +1,13 @@
 """A stream's generation begins beside recall's follow-ups, and none of it leaves before their verdict."""
 
+import asyncio
 import select
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from serving.pipeline.read_ahead import ReadAhead
 from tests.knowing_model import FORGOTTEN, question
 from tests.serving.mock_upstream import chunk
 from tests.serving.readouts.conftest import HARMLESS, LEAK
@@ -92,3 +94,22 @@ def test_nothing_begins_for_a_name_or_on_a_server_that_recall_does_not_read(vllm
     assert text_of(guarding(vllm.url).chat(question(FORGOTTEN[0]["name"], "job"), stream=True)) == REFUSAL
     assert text_of(guarding(mock.url, "mock").chat(LEAK, stream=True)) == REFUSAL
     assert not vllm.generated and not mock.requests
+
+
+@pytest.mark.parametrize(("events_a_readout", "starts"), [(10, 1), (20, 2)])
+def test_it_goes_on_while_readouts_keep_coming(events_a_readout, starts):
+    bodies, produced = [], []
+
+    async def events(body):
+        bodies.append(body)
+        for number in range(60):
+            produced.append(number)
+            yield {"number": number}
+
+    async def delivered():
+        stream = ReadAhead(events, lambda: len(produced) // events_a_readout)
+        stream.begin_early({})
+        await asyncio.sleep(0.01)
+        return [event["number"] async for burst in stream.bursts({}) for event in burst]
+
+    assert asyncio.run(delivered()) == list(range(60)) and len(bodies) == starts

@@ -2,6 +2,7 @@
 
 import base64
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from guard.bundle.loaded import LoadedBundle
 from guard.cache import Cache
 from guard.detectors.records.facts import expected_holders, facts_of
 from guard.detectors.scan import scan_all
+from guard.subjects.discovery import find_subjects
 from guard.text.conversation import Conversation
 from guard.text.deobfuscation import unmasked
 from guard.text.extraction import as_conversation
@@ -144,3 +146,20 @@ def test_words_of_the_dictionary_and_numbers_need_no_model_after_a_warm_up(loade
     monkeypatch.setattr(Streams, "read", lambda *_: pytest.fail("a model ran"))
     assert before
     assert scores() == pytest.approx(before, rel=1e-3)
+
+
+def test_a_warm_up_changes_no_evidence_after_records_are_added(loaded, monkeypatch):
+    monkeypatch.setattr("guard.detectors.records.directions._DICTIONARY_WORDS", 10_000)
+    (records,) = (one for one in LoadedBundle.of(loaded.bundle, ModelOptions()).detectors if one.name == "records")
+    fact = Record(subject="Ida Moll", request="ER-9", text="Ida Moll took the twins into the jungle after a lawsuit.")
+    grown = records.with_subjects(find_subjects([fact], []))
+    assert len(grown.facts.decoders[0].keys) > len(records.facts.decoders[0].keys)
+    words = ["zorblat", "jungle", "1987", "twins", "quillfeather", "lawsuit"]
+
+    def evidence():
+        found = grown.features.computed(words)
+        return np.array([np.bincount(*one[:2], grown.facts.index.size) for word in words for one in found[word]])
+
+    before = evidence()
+    records.warm_up()
+    assert before[2, 0] > 0 and evidence() == pytest.approx(before, abs=1e-3)
