@@ -122,7 +122,7 @@ def leakage() -> Panels:
             total("replies_cut_total"),
             red_from=0.5,
         ),
-        figure("Prompts refused", "Abstentions before the model ran, over the time range.", total(*refused)),
+        figure("Prompts refused", "Abstentions on the prompt alone, over the time range.", total(*refused)),
         figure(
             "Share refused",
             "Prompts refused, of all that were scored over the time range.",
