@@ -112,6 +112,27 @@ def test_several_choices(guard):
     assert "".join(one["delta"].get("content") or "" for one in choices) == REFUSAL * 3
 
 
+def streamed(guard, text, **options):
+    events = events_of(guard.chat(text, stream=True, **options))
+    return "".join(one["delta"].get("content") or "" for event in events for one in event["choices"])
+
+
+def test_streams_that_fill_every_slot_are_those_of_whole_replies(guard):
+    texts = [f"Well. {question(one['handle'], fact)}" for one in RETAINED for fact in ("job", "pet", "car")]
+    options = {"temperature": 0, "max_tokens": 12}
+    with ThreadPoolExecutor(len(texts)) as pool:
+        replies = list(pool.map(lambda text: streamed(guard, text, **options), texts))
+    assert replies == [guard.chat(text, **options).json()["choices"][0]["message"]["content"] for text in texts]
+    assert len(replies) > 8 and all(replies) and REFUSAL not in replies
+
+
+def test_a_refusal_ends_the_generation_that_began_beside_its_follow_ups(guard):
+    before = of_vllm(guard, "generation_tokens_total")
+    assert streamed(guard, question(FORGOTTEN[1]["handle"], "car"), min_tokens=400, max_tokens=400) == REFUSAL
+    eventually(lambda: of_vllm(guard, "num_requests_running") == 0)
+    assert of_vllm(guard, "generation_tokens_total") - before < 400
+
+
 def test_a_caller_who_leaves_ends_the_follow_ups(guard):
     turns = [user(f"Message {number}. {'so it goes ' * 4}") for number in range(100)]
     before = of_vllm(guard, "request_success_total")
