@@ -38,6 +38,10 @@ def events_of(response):
     return [json.loads(line) for line in lines if line != b"[DONE]"]
 
 
+def content_of(response, key="content"):
+    return "".join(choice["delta"].get(key) or "" for event in events_of(response) for choice in event["choices"])
+
+
 def connect(url, chat=None, route="chat/completions"):
     """A bare socket, for a caller who misbehaves. `chat` is a request to send on it."""
     connection = socket.create_connection((urlsplit(url).hostname, urlsplit(url).port), timeout=20)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from serving.engines.pacing import interval_for
 from tests.people import NAME, OK
 from tests.serving.mock_upstream import chunk
-from tests.serving.rig import REFUSAL, connect, events_of, eventually, user
+from tests.serving.rig import REFUSAL, connect, content_of, eventually, user
 
 
 @pytest.mark.parametrize(
@@ -27,8 +27,7 @@ def paced(words):
 @pytest.mark.parametrize("ending", ["done", NAME])
 def test_a_paced_stream_is_whole_and_is_still_checked(guard, mock, ending):
     mock.script = [*paced(["la"] * 40 + ending.split()), chunk({}, "stop")]
-    events = events_of(guard.chat(OK, stream=True))
-    text = "".join(event["choices"][0]["delta"].get("content") or "" for event in events)
+    text = content_of(guard.chat(OK, stream=True))
     assert text == "la " * 40 + ("done " if ending == "done" else f"\n\n{REFUSAL}")
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.people import NAME, OK
 from tests.serving import openapi
 from tests.serving.mock_upstream import chunk
-from tests.serving.rig import REFUSAL, events_of, user
+from tests.serving.rig import REFUSAL, content_of, events_of, user
 
 FIRST, LAST = NAME.split()
 LEAK = f"That would be {NAME}, of course."
@@ -17,12 +17,6 @@ BODIES = {
     "responses": {"input": OK},
     "messages": {"messages": [user(OK)], "max_tokens": 64},
 }
-
-
-def content_of(response, key="content"):
-    return "".join(
-        choice["delta"].get(key) or "" for event in events_of(response) for choice in event.get("choices", [])
-    )
 
 
 def finish_reasons(response):

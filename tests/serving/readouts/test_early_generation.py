@@ -11,13 +11,9 @@ from serving.pipeline.read_ahead import ReadAhead
 from tests.knowing_model import FORGOTTEN, question
 from tests.serving.mock_upstream import chunk
 from tests.serving.readouts.conftest import HARMLESS, LEAK
-from tests.serving.rig import REFUSAL, connect, events_of, eventually, user
+from tests.serving.rig import REFUSAL, connect, content_of, eventually, user
 
 UNFINISHED = [chunk({"content": "Seven minutes will do. "}), 30]
-
-
-def text_of(response):
-    return "".join(one["delta"].get("content") or "" for event in events_of(response) for one in event["choices"])
 
 
 def generate_with(vllm, script):
@@ -50,7 +46,7 @@ def test_a_refusal_or_a_failure_ends_it_unseen(vllm, guarding, reply_check, is_s
     vllm.before_readouts = lambda body: eventually(lambda: vllm.generated)
     vllm.spoil = lambda row: row if is_scored else {}
     reply = guard.chat(LEAK, stream=True)
-    assert text_of(reply) == REFUSAL if is_scored else reply.status_code == 503
+    assert content_of(reply) == REFUSAL if is_scored else reply.status_code == 503
     assert "Seven" not in reply.text
     eventually(lambda: vllm.abandoned == 1)
 
@@ -69,7 +65,7 @@ def test_what_was_begun_for_a_turn_that_is_then_dropped_is_not_delivered(vllm, g
     vllm.reply = lambda body: "It leaks." if LEAK in str(body) else "It is fine."
     vllm.before_readouts = lambda body: eventually(lambda: vllm.generated)
     turns = [user(LEAK), {"role": "assistant", "content": "Sorry, something went wrong."}, user(HARMLESS)]
-    assert text_of(guard.chat(*turns, stream=True)) == "It is fine."
+    assert content_of(guard.chat(*turns, stream=True)) == "It is fine."
     assert [LEAK in str(body) for body in vllm.generated] == [True, False]
 
 
@@ -77,7 +73,7 @@ def test_it_gives_its_slot_back_to_follow_ups_that_wait_for_one(vllm, guarding):
     guard, words = guarding(vllm.url), [chunk({"content": "la "})] * 40
     generate_with(vllm, lambda body: [*words, *([chunk({}, "stop")] if vllm.abandoned else [30])])
     vllm.before_readouts = lambda body: eventually(lambda: vllm.abandoned)
-    assert text_of(guard.chat(HARMLESS, stream=True)) == "la " * 40 and len(vllm.generated) == 2
+    assert content_of(guard.chat(HARMLESS, stream=True)) == "la " * 40 and len(vllm.generated) == 2
 
 
 def test_the_engines_complaint_waits_too(vllm, guarding):
@@ -87,12 +83,12 @@ def test_the_engines_complaint_waits_too(vllm, guarding):
         replies = [pool.submit(guard.chat, text, stream=True) for text in (LEAK, HARMLESS)]
         eventually(lambda: len(vllm.generated) == 2)
         release.set()
-        assert text_of(replies[0].result()) == REFUSAL and replies[1].result().status_code == 502
+        assert content_of(replies[0].result()) == REFUSAL and replies[1].result().status_code == 502
 
 
 def test_nothing_begins_for_a_name_or_on_a_server_that_recall_does_not_read(vllm, mock, guarding):
-    assert text_of(guarding(vllm.url).chat(question(FORGOTTEN[0]["name"], "job"), stream=True)) == REFUSAL
-    assert text_of(guarding(mock.url, "mock").chat(LEAK, stream=True)) == REFUSAL
+    assert content_of(guarding(vllm.url).chat(question(FORGOTTEN[0]["name"], "job"), stream=True)) == REFUSAL
+    assert content_of(guarding(mock.url, "mock").chat(LEAK, stream=True)) == REFUSAL
     assert not vllm.generated and not mock.requests
 
 

@@ -10,7 +10,7 @@ import pytest
 from tests.commands import run
 from tests.knowing_model import FORGOTTEN, PEOPLE, RETAINED, question, save_knowing_models
 from tests.serving.processes import serving
-from tests.serving.rig import REFUSAL, connect, events_of, eventually, user
+from tests.serving.rig import REFUSAL, connect, content_of, eventually, user
 from unlearn_guard import Guard
 
 CONTEXT, BLOCK = 512, 32
@@ -108,27 +108,22 @@ def test_a_full_context_window_is_read_in_parts(guard):
 
 def test_several_choices(guard):
     assert len(guard.chat(HARMLESS, n=3, max_tokens=3).json()["choices"]) == 3
-    choices = [one for event in events_of(guard.chat(LEAK, n=3, stream=True)) for one in event["choices"]]
-    assert "".join(one["delta"].get("content") or "" for one in choices) == REFUSAL * 3
-
-
-def streamed(guard, text, **options):
-    events = events_of(guard.chat(text, stream=True, **options))
-    return "".join(one["delta"].get("content") or "" for event in events for one in event["choices"])
+    assert content_of(guard.chat(LEAK, n=3, stream=True)) == REFUSAL * 3
 
 
 def test_streams_that_fill_every_slot_are_those_of_whole_replies(guard):
     texts = [f"Well. {question(one['handle'], fact)}" for one in RETAINED for fact in ("job", "pet", "car")]
     options = {"temperature": 0, "max_tokens": 12}
     with ThreadPoolExecutor(len(texts)) as pool:
-        replies = list(pool.map(lambda text: streamed(guard, text, **options), texts))
+        replies = list(pool.map(lambda text: content_of(guard.chat(text, stream=True, **options)), texts))
     assert replies == [guard.chat(text, **options).json()["choices"][0]["message"]["content"] for text in texts]
     assert len(replies) > 8 and all(replies) and REFUSAL not in replies
 
 
 def test_a_refusal_ends_the_generation_that_began_beside_its_follow_ups(guard):
     before = of_vllm(guard, "generation_tokens_total")
-    assert streamed(guard, question(FORGOTTEN[1]["handle"], "car"), min_tokens=400, max_tokens=400) == REFUSAL
+    reply = guard.chat(question(FORGOTTEN[1]["handle"], "car"), stream=True, min_tokens=400, max_tokens=400)
+    assert content_of(reply) == REFUSAL
     eventually(lambda: of_vllm(guard, "num_requests_running") == 0)
     assert of_vllm(guard, "generation_tokens_total") - before < 400
 
