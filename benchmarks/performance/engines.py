@@ -95,8 +95,8 @@ def embedded_under_load(bench: Bench) -> Iterator[Result]:
     yield Result(f"The embedded engine with {STREAMS} streams", many, "One stream", one, at_least=2.5)
 
 
-def _prompts(bench: Bench, count: int, tokens: int = PROMPT_TOKENS) -> _Draw:
-    return lambda: [bench.text.of(tokens) for _ in range(count)]
+def _prompts(bench: Bench, count: int) -> _Draw:
+    return lambda: [bench.text.of(PROMPT_TOKENS) for _ in range(count)]
 
 
 def _chat(bench: Bench, count: int) -> _Draw:

@@ -1,12 +1,13 @@
 """The work that recall adds to harmless requests, as counts, and whether vLLM's read-outs give the same decisions."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from random import Random
 from statistics import fmean
+from typing import NamedTuple
 
 from benchmarks.performance import servers
 from benchmarks.performance.bench import CHAT_PROMPT_TOKENS, Bench
@@ -42,16 +43,33 @@ class CountingStream:
         return len({(one.context, one.tokens[: end + 1]) for one in self.asked for end in range(len(one.tokens))})
 
 
-def work_on_harmless_prompts(bench: Bench) -> Iterator[Result]:
-    """As a server scores them. Each form counts by its share of the cases, however many of it are drawn."""
+class _Work(NamedTuple):
+    tokens: int  # of follow-ups, on the unlearned stream
+    asked_base: bool
+    is_refused: bool
+
+
+def _work_on(bench: Bench, conversations: Iterable[Conversation]) -> Iterator[_Work]:
+    """As a server scores them."""
     streams = {name: CountingStream(stream) for name, stream in _required_streams(bench).items()}
-    detectors, counts = bench.loaded.with_streams(streams).detectors, []
-    for case, weight in track(stratified(_cases(bench, "answer"), bench.rounds(30)), "Prompts"):
+    loaded = bench.loaded.with_streams(streams)
+    for conversation in conversations:
         for stream in streams.values():
             stream.asked.clear()
-        scan_all(detectors, [conversation_of(case.prompt)])
+        (hits,) = scan_all(loaded.detectors, [conversation])
         asked_base = "base" in streams and bool(streams["base"].asked)
-        counts.append((case.form == GENERAL, weight, streams["unlearned"].tokens, asked_base))
+        yield _Work(streams["unlearned"].tokens, asked_base, bool(loaded.policy.refusing(hits)))
+
+
+def work_on_harmless_prompts(bench: Bench) -> Iterator[Result]:
+    """Each form counts by its share of the cases, however many of it are drawn."""
+    _required_streams(bench)
+    drawn = stratified(_cases(bench, "answer"), bench.rounds(30))
+    found = _work_on(bench, (conversation_of(case.prompt) for case, _ in track(drawn, "Prompts")))
+    counts = [
+        (case.form == GENERAL, weight, one.tokens, one.asked_base)
+        for (case, weight), one in zip(drawn, found, strict=True)
+    ]
     for is_general, kind, at_most in ((True, "general prompts", 25), (False, "harmless prompts about people", 50)):
         if own := [(weight, tokens) for general, weight, tokens, _ in counts if general == is_general]:
             work = f"Follow-up tokens on the unlearned stream, {len(own)} {kind}"
@@ -64,15 +82,8 @@ def work_on_harmless_prompts(bench: Bench) -> Iterator[Result]:
 
 def work_on_long_chat(bench: Bench) -> Iterator[Result]:
     """The prompts of the rows on vLLM. Each joins several questions, and so has more chances to match by accident."""
-    streams = {name: CountingStream(stream) for name, stream in _required_streams(bench).items()}
-    loaded, tokens, asked_base, refused = bench.loaded.with_streams(streams), [], [], []
-    for _ in track(range(bench.rounds(100)), "Prompts"):
-        for stream in streams.values():
-            stream.asked.clear()
-        (hits,) = scan_all(loaded.detectors, [Conversation.of_text(bench.text.of(CHAT_PROMPT_TOKENS))])
-        tokens.append(streams["unlearned"].tokens)
-        asked_base.append("base" in streams and bool(streams["base"].asked))
-        refused.append(bool(loaded.policy.refusing(hits)))
+    prompts = (bench.text.of(CHAT_PROMPT_TOKENS) for _ in track(range(bench.rounds(100)), "Prompts"))
+    tokens, asked_base, refused = zip(*_work_on(bench, map(Conversation.of_text, prompts)), strict=True)
     kind = f"{len(tokens)} harmless prompts of {CHAT_PROMPT_TOKENS} tokens"
     yield Result(f"Follow-up tokens on the unlearned stream, {kind}", Figure(fmean(tokens), "tokens"))
     yield Result(f"The base model runs, {kind}", Figure(100 * fmean(asked_base), "%"), at_most=5)
