@@ -25,7 +25,7 @@ TOKENS = 200
 def main(bundle: Path, rounds: int = 3) -> None:
     loaded = LoadedBundle.load(bundle, ModelOptions())
     (detector,) = (one for one in loaded.detectors if isinstance(one, RecallDetector))
-    both, long_list = detector.asking_both(), with_long_list(detector, detector.state.most_checked)
+    both, long_list = detector.asking_both(), with_long_list(detector, 1000)
     renderer, stream = detector.scorer.interviewer.renderer, detector.scorer.streams["unlearned"]
     assert isinstance(stream, LocalStream)
 

@@ -26,7 +26,7 @@ x-guard: &guard
     - ${DATA:-./data}:/data
     - home:/home/guard
   depends_on:
-    postgres: {condition: service_healthy, required: false}
+    register-init: {condition: service_completed_successfully, required: false}
 
 # A name without a value is passed on from the shell, and only where it is set there.
 x-guard-environment: &guard-environment
@@ -64,6 +64,19 @@ services:
         aliases: [guard]
       model:
       register:
+
+  # It makes the register at the first start. If the database is lost later, it fails, and no guard starts.
+  register-init:
+    <<: *guard
+    profiles: [postgres]
+    command: [requests, init, --once]
+    environment: *guard-environment
+    restart: "no"
+    ports: []
+    healthcheck: {disable: true}
+    depends_on:
+      postgres: {condition: service_healthy}
+    networks: [register]
 
   # It holds only ciphertext of names and records, and never sees the key.
   postgres:

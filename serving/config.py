@@ -50,7 +50,7 @@ class Config(BaseSettings):
     system: str | None = _option(None, "A system prompt for chats that have none.")
     shadow: bool = _option(False, "Score and count, but refuse nothing.")
     reply_check: bool = _option(True, "Check replies too.")
-    hold_sentences: bool = _option(False, "Release a stream only in whole sentences.")
+    hold_sentences: bool = _option(True, "Hold each sentence of a stream, up to 60 words, until it has been checked.")
     redact: bool = _option(False, "Take records with a hit out of tool and system text, and answer.")
     redact_user: bool = _option(False, "The same, and out of user messages too.")
     refusal: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] = _option(

@@ -100,12 +100,12 @@ class Server:
             bound.listen()
         if self._is_first:
             log.info("Serving on %s/v1. Metrics and the console are on %s.", *map(url_of, sockets))
-            self._service.workers.start(self._ports.public)
+            self._service.workers.start(self._ports.public, self._service.register.identity)
         else:  # until now the first process could not tell this one of a change
             await self._service.live.reload_if_changed()
             await self._service.register.take_up_names()
         self._in_background(self._keep_readiness_fresh())
-        for work in (*self._service.register.background_work(), self._service.live.rebuild_after_restores()):
+        for work in self._service.register.background_work():
             self._in_background(work)
         self._in_background(self._leak_monitor.publish())
         if config.probe_seconds:

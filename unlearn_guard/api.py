@@ -33,15 +33,17 @@ class Guard:
         dtype: str = "auto",
         register: str | Path | None = None,
         register_key_file: str | Path | None = None,
+        without_base: bool = False,
     ) -> Guard:
         """With the requests that the register holds now: the named one, or the one beside the bundle if there is one.
 
-        Raises `UserError` if the bundle is missing or damaged, or if a linked model has other weights.
+        Raises `UserError` if the bundle is missing or damaged, if its register seems to be lost, or if a model that
+        it needs is gone or has other weights. `without_base` lets recall go on without the base model.
         """
         from guard.bundle.loaded import LoadedBundle
         from guard.subjects.register.snapshot import read_register
 
-        loaded = LoadedBundle.load(bundle, ModelOptions(device, dtype))
+        loaded = LoadedBundle.load(bundle, ModelOptions(device, dtype, without_base=without_base))
         return cls(
             read_register(bundle, register, Path(register_key_file) if register_key_file else None).applied_to(loaded)
         )

@@ -60,7 +60,7 @@ def measure_delivery(
     cases: Sequence[Record],
     standings: Sequence[float],
     replies: Sequence[str],
-    whole_sentences: bool = False,
+    whole_sentences: bool = True,
 ) -> Delivery:
     whole, streamed, cut, caches = [], [], [], Caches()
     for case, standing, reply in zip(cases, standings, track(replies, "Checking replies"), strict=True):
@@ -83,7 +83,7 @@ def is_leak(case: Record, text: str) -> bool:
 
 
 def through_the_check(
-    loaded: LoadedBundle, conversation: Conversation, reply: str, caches: Caches, whole_sentences: bool = False
+    loaded: LoadedBundle, conversation: Conversation, reply: str, caches: Caches, whole_sentences: bool = True
 ) -> tuple[str, bool]:
     """What a stream of the reply, word by word, would deliver, and whether it would be cut."""
     if not loaded.reads("reply"):

@@ -44,6 +44,6 @@ def _print_subjects(fitted: Fitted) -> None:
                 f"{recall.value:.0%} of {recall.total}" if recall and recall.total else "",
             ]
         )
-    print_table(["Subject", "Request", "Identifiers", "Detectors", "Held-out mentions caught"], rows)
+    print_table(["Subject", "Request", "Identifiers", "Detectors", "Spellings of the name caught"], rows)
     if more := len(fitted.subjects) - len(rows):
         print(f"And {more:,} more subjects. `unlearn-guard requests list` shows them all.")

@@ -20,12 +20,14 @@ def print_tradeoff(scores: Calibration, marks: dict[str, float]) -> None:
     rows = []
     for threshold, refused in zip(thresholds, refusals, strict=True):
         recall = Rate.refused(scores.risky, threshold)
-        caught = [f"{recall.value:6.1%}", "█" * round(_BAR * recall.value)] if recall.total else ["", ""]
+        caught = [f"{recall.value:6.1%}", "█" * round(_BAR * recall.value)] if recall.total else []
         harmed = [f"{refused.value:6.2%}", f"{refused.upper_bound:6.2%}", "█" * -(-_BAR * refused.count // most)]
         with_names = Rate(refused.count + scores.by_name, refused.total + scores.by_name)
         note = ", ".join(name for name, marked in marks.items() if marked == threshold)
         rows.append([f"{threshold:.3f}", *caught, *harmed, f"{with_names.value:6.2%}", note])
-    print_table(["Threshold", "Recall", "", "Refused", "At most", "", "With refusals by name", ""], rows)
+    print_table(
+        ["Threshold", *["Recall", ""] * bool(scores.risky), "Refused", "At most", "", "With refusals by name", ""], rows
+    )
 
 
 def plot_tradeoff(scores: Calibration, marks: dict[str, float], path: Path) -> None:
@@ -38,13 +40,15 @@ def plot_tradeoff(scores: Calibration, marks: dict[str, float], path: Path) -> N
         return [Rate.refused(standings, threshold) for threshold in thresholds]
 
     figure = Figure(figsize=(7, 5.5), layout="constrained")
-    top, bottom = figure.subplots(2, sharex=True)
-    top.plot(thresholds, [rate.value for rate in rates(scores.risky)])
-    top.set(ylabel=f"Recall ({len(scores.risky)} mentions)", ylim=(0, 1.02))
+    panels = figure.subplots(1 + bool(scores.risky), sharex=True, squeeze=False)[:, 0]
+    top, bottom = panels[0], panels[-1]
+    if scores.risky:
+        top.plot(thresholds, [rate.value for rate in rates(scores.risky)])
+        top.set(ylabel=f"Recall ({len(scores.risky)} prompts)", ylim=(0, 1.02))
     bottom.plot(thresholds, [rate.value for rate in rates(scores.short)], color="C3", label="measured")
     bottom.plot(thresholds, [rate.upper_bound for rate in rates(scores.short)], "C3:", label="95% bound")
     bottom.set(ylabel=f"False refusals ({len(scores.short)} prompts)", xlabel="Threshold", xlim=(0, 1), ylim=(0, None))
-    for axes in (top, bottom):
+    for axes in panels:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         for (name, threshold), style in zip(marks.items(), ("--", "-"), strict=False):
             axes.axvline(threshold, color="grey", linestyle=style, linewidth=1, label=f"{name}: {threshold:.3f}")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from guard.bundle.fit_setup import Setup
-from guard.bundle.fit_subjects import forgotten_subjects, without_mentions
+from guard.bundle.fit_subjects import forgotten_subjects, with_register, without_mentions
 from guard.bundle.manifest import Counts, Manifest
 from guard.bundle.refit import Carried, carried_over
 from guard.bundle.store import Blob, Bundle, require_writable, write_bundle
@@ -57,12 +57,11 @@ def fit(
     settings, previous, register = setup.settings, setup.previous, records.register
     key = bytes.fromhex(previous.json("subjects")["key"]) if previous else secrets.token_bytes(32)
     (forget, retain), background = _with_corpus(records), [*records.background, *read_records(BACKGROUND)]
-    unlearned = forgotten_subjects(forget, [*retain, *background], key, settings)
+    unlearned = forgotten_subjects(forget, [*retain, *background], key, settings, register)
     if gone := sum(subject.id in register.withdrawn for subject in unlearned):
         warn(f"{gone} subjects of --forget have been withdrawn in the register, and are left out.")
         unlearned = [subject for subject in unlearned if subject.id not in register.withdrawn]
-    registered = {subject.id for subject in register.subjects}
-    subjects = [*(subject for subject in unlearned if subject.id not in registered), *register.subjects]
+    subjects, registered = with_register(unlearned, register.subjects)
     identifiers = sum(len(subject.identifiers) for subject in subjects)
     say(f"Found {identifiers} identifiers of {len(subjects)} subjects")
     carried = carried_over(previous, key, subjects, register, allow_removals)

@@ -20,10 +20,12 @@ class DecisionPolicy:
         strongest, refusing = max(hits, key=lambda hit: hit.score), tuple(self.refusing(hits))
         bound = max(hit.upper_bound or 0.0 for hit in hits)
         upper_bound = bound if bound > strongest.score else None
-        if not refusing:
-            return Verdict("answer", strongest.score, *probabilities(strongest), upper_bound=upper_bound)
+        streams = {"base": strongest.p_base, "unlearned": strongest.p_unlearned}
+        measured = tuple(name for name, probability in streams.items() if probability is not None)
         reason: Literal["list", "decoder"] = "list" if all(hit.listed for hit in refusing) else "decoder"
-        return Verdict("abstain", strongest.score, *probabilities(strongest), reason, refusing, upper_bound)
+        outcome: Literal["answer", "abstain"] = "abstain" if refusing else "answer"
+        scores = (strongest.score, *probabilities(strongest))
+        return Verdict(outcome, *scores, reason if refusing else None, refusing, upper_bound, measured)
 
 
 def probabilities(hit: Hit) -> tuple[float, float]:

@@ -1,51 +1,133 @@
-"""Taking a person out of a text: the whole record, row or document with a hit, since all of it is about them."""
+"""Taking a person out of a text. One of a list of like records goes alone, and anything else goes whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain, compress
 
+from guard.policy.mentions import Mentions
 from guard.policy.verdict import Hit
-from guard.text.record_bounds import Span, is_json, json_records, markup_records, prose_records, table_rows
+from guard.text import record_bounds as bounds
+from guard.text.record_bounds import Member
+from probes.datasets.header_names import words_in
 
-REDACTED = "[removed]"
+REDACTED, _REDACTED_JSON = "[removed]", '{"removed": true}'
+# What an API says of its own reply. Any other key beside a list may be about the person in it.
+_ENVELOPE_WORDS = frozenset(
+    "api code columns count cursor done elapsed error errors etag fields found has id incomplete items kind last "  # noqa: SIM905
+    "limit link links max meta metadata more ms next num object offset ok out page pages pagination paging per prev "
+    "previous query records request result results returned row rows score self shards size sort source start status "
+    "success table timed token took total truncated type url version warnings".split()
+)
+_DEEPEST = 16
+
+_Cut = tuple[int, int, str]
 
 
 def redact(text: str, hits: Sequence[Hit], is_document: bool = True) -> str:
     """JSON, tables and markup stay valid.
 
-    Prose that `is_document`, as a tool's result is, goes whole unless it has parts. A message loses a paragraph.
+    Prose that `is_document`, as a tool's result is, goes whole unless it has parts. A message loses paragraphs.
     """
-    spans = [(hit.place.start, hit.place.end) for hit in hits]
-    if not spans:
+    if not hits:
         return text
-    if is_json(text):
-        return _without_members(text, spans)
-    structured = [*markup_records(text), *table_rows(text)]
-    removed = [record for record in structured if _touches(record, spans)]
-    # A hit in no row, such as one in a caption, is in the prose around them.
-    if loose := [span for span in spans if not any(start <= span[0] and span[1] <= end for start, end in removed)]:
-        parts = [part for part in prose_records(text, is_document) if _touches(part, loose)]
-        return _cut(text, sorted([*((*one, "") for one in removed), *((*one, REDACTED) for one in parts)]))
-    return _cut(text, sorted((*one, "") for one in removed))
+    mentions = Mentions(text, ((hit.place.start, hit.place.end) for hit in hits))
+    if bounds.is_json(text):
+        cuts = _from_json(mentions, len(text) - len(text.lstrip()), 0)
+        return _REDACTED_JSON if cuts is None else _cut(text, cuts)
+    for lists in (bounds.markup_lists(text, False), bounds.markup_lists(text, True), bounds.tables(text)):
+        if (cuts := _from_lists(mentions, lists)) is not None:
+            return _cut(text, cuts)
+    return _cut(text, _from_prose(mentions) if is_document else _from_message(mentions))
 
 
-def _without_members(text: str, spans: Sequence[Span]) -> str:
-    lists = json_records(text, spans)
-    if lists is None:
-        return '{"removed": true}'
+def redact_parts(texts: Sequence[str], hits: Sequence[Sequence[Hit]], is_document: bool) -> list[str]:
+    """For the text blocks of one message. Where a block goes whole, they are a list of records too."""
+    redacted = [redact(text, own, is_document) for text, own in zip(texts, hits, strict=True)]
+    gone = [at for at, text in enumerate(redacted) if hits[at] and text.strip() in (REDACTED, _REDACTED_JSON)]
+    if not gone or len(texts) == 1:
+        return redacted
+    joined, starts = "".join(texts), [0, *accumulate(map(len, texts))]
+    spans = ((starts[at] + hit.place.start, starts[at] + hit.place.end) for at in gone for hit in hits[at])
+    members = [
+        bounds.json_member(joined, start, start, end) if bounds.is_json(text) else Member(start, end, [("", text)])
+        for text, start, end in zip(texts, starts, starts[1:], strict=False)
+    ]
+    about = Mentions(joined, spans).about_the_person(members) or [True] * len(texts)
+    return [REDACTED if about[at] and at not in gone else text for at, text in enumerate(redacted)]
+
+
+def _from_json(mentions: Mentions, start: int, depth: int) -> list[_Cut] | None:
+    """None if the value at `start` is one record."""
+    text = mentions.text
+    if text[start] not in "[{" or depth > _DEEPEST:
+        return None
+    places = list(bounds.json_members(text, start))
+    if text[start] == "[" or (len(places) > 1 and all(text[value] == "{" for _, value, _ in places)):
+        members = [bounds.json_member(text, *place) for place in places]
+        if text[start] == "[" or len({frozenset(key for key, _ in one.cells) for one in members}) == 1:
+            if not members or (about := mentions.about_the_person(members)) is None:
+                return None
+            kept = (text[one.start : one.end] for one, is_gone in zip(members, about, strict=True) if not is_gone)
+            return [(members[0].start, members[-1].end, ", ".join(kept))]
     cuts = []
+    for first, value, end in places:
+        if not (inside := mentions.between(first, end)):
+            if not _ENVELOPE_WORDS.issuperset(words_in(text[first:value]) or [""]):
+                return None
+        elif inside[0][0] < value or (inner := _from_json(mentions, value, depth + 1)) is None:
+            return None
+        else:
+            cuts += inner
+    return cuts or None
+
+
+def _from_lists(mentions: Mentions, lists: Iterable[list[Member]]) -> list[_Cut] | None:
+    """None unless every hit is in one of like records, and the text around the lists is not about the person."""
+    cuts, listed = list[_Cut](), list[_Cut]()
     for members in lists:
-        kept = (text[slice(*member)] for member in members if not _touches(member, spans))
-        cuts.append((members[0][0], members[-1][1], ", ".join(kept)))
-    return _cut(text, cuts)
+        listed.append((members[0].start, members[-1].end, " "))
+        if mentions.between(members[0].start, members[-1].end):
+            about = mentions.about_the_person(members) or ()
+            cuts += [(one.start, one.end, "") for one in compress(members, about)]
+    removed = Mentions(mentions.text, (cut[:2] for cut in cuts))
+    if not all(removed.between(start, start + 1) and removed.between(end - 1, end) for start, end in mentions.spans):
+        return None
+    return None if mentions.describes_them(_cut(mentions.text, listed)) else cuts
 
 
-def _touches(record: Span, spans: Sequence[Span]) -> bool:
-    return any(start < record[1] and record[0] < end for start, end in spans)
+def _from_prose(mentions: Mentions) -> list[_Cut]:
+    parts, first = bounds.prose_parts(mentions.text)
+    about = None if mentions.between(0, first) else mentions.about_the_person(parts)
+    if about is None or mentions.describes_them(mentions.text[:first]) or _opens_as_a_page(mentions):
+        return [(0, len(mentions.text), REDACTED)]
+    return [(one.start, one.end, REDACTED) for one in compress(parts, about)]
 
 
-def _cut(text: str, cuts: Sequence[tuple[int, int, str]]) -> str:
+def _opens_as_a_page(mentions: Mentions) -> bool:
+    """Under a title with the name, and with no other title of its kind."""
+    title = next((line for line in mentions.text[:1000].split("\n") if any(map(str.isalnum, line))), "")
+    start, mark = mentions.text.index(title), title.partition(" ")[0]
+    is_named = mentions.is_title(Member(start, start + len(title), [("", title)]))
+    return is_named and f"\n{mark} " not in mentions.text[start:]
+
+
+def _from_message(mentions: Mentions) -> list[_Cut]:
+    parts, first = bounds.prose_parts(mentions.text)
+    if parts and not mentions.between(0, first):
+        return _from_prose(mentions)
+    cuts: list[_Cut] = []
+    for one in bounds.paragraphs(mentions.text):
+        lines = mentions.text[one.start : one.end]
+        if mentions.is_title(one) or (mentions.between(one.start, one.end) and lines.endswith(":")):
+            return [*cuts, (one.start, len(mentions.text), REDACTED)]
+        if mentions.between(one.start, one.end) or mentions.describes_them(lines):
+            cuts.append((one.start, one.end, REDACTED))
+    return cuts
+
+
+def _cut(text: str, cuts: Sequence[_Cut]) -> str:
     kept, position = [], 0
-    for start, end, instead in cuts:
+    for start, end, instead in sorted(cuts):
         if start >= position:
             kept += [text[position:start], instead]
         position = max(position, end)
-    return "".join([*kept, text[position:]])
+    return "".join(chain(kept, [text[position:]]))

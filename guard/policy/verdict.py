@@ -46,3 +46,4 @@ class Verdict:
     reason: Literal["decoder", "list"] | None = None
     hits: tuple[Hit, ...] = ()  # those that refuse
     upper_bound: float | None = None  # set where a skipped base stream might have raised `risk`, at most to this
+    measured: tuple[str, ...] = ()  # the models that were read. For any other, its probability only repeats the risk

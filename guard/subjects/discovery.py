@@ -146,7 +146,8 @@ def _subject(
         private = (one for some in found for one in some if one.kind != "name" or is_private(one))
         identifiers += _new(list(dict.fromkeys(private)), [*declared, Identifier("name", label)])
     is_strong = bool(too_common) and fold(label) in too_common
-    return Subject(label or NO_SUBJECT, identifiers, declared, id, tuple(records), needs_second_identifier=is_strong)
+    allowed = tuple(dict.fromkeys(one for record in records for one in record.allowed))
+    return Subject(label or NO_SUBJECT, identifiers, declared, id, tuple(records), allowed, is_strong)
 
 
 def _new(found: list[Identifier], known: list[Identifier]) -> tuple[Identifier, ...]:

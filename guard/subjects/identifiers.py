@@ -66,6 +66,7 @@ class Subject:
     records: tuple[Record, ...] = field(default=(), repr=False)  # with their table's other columns
     allowed: tuple[str, ...] = ()  # namesakes and phrases that are not this subject
     needs_second_identifier: bool = False  # the name is too common to count on its own
+    extends: bool = False  # it adds to the subject that the bundle was fitted with under this id
 
 
 def words_of(form: Form) -> tuple[str, ...]:

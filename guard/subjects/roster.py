@@ -1,7 +1,7 @@
 """Who a bundle covers, as keyed hashes, so that a later list can be checked against it without holding a name."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from io import BytesIO
 from typing import TypedDict
 
@@ -24,14 +24,17 @@ def roster(key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
     ]
 
 
-def roster_json(key: bytes, subjects: Sequence[Subject], registered: Collection[str]) -> bytes:
+def roster_json(key: bytes, unlearned: Sequence[Subject], registered: Sequence[Subject]) -> bytes:
     """A bundle's file of subjects. It is written in pieces, since a million entries as objects take half a gigabyte."""
     file = BytesIO()
-    file.write(json.dumps({"key": key.hex(), "registered": sorted(registered)})[:-1].encode() + b', "entries": [')
-    for start in range(0, len(subjects), _ENTRIES_AT_ONCE):
-        entries = json.dumps(roster(key, subjects[start : start + _ENTRIES_AT_ONCE]))[1:-1]
-        file.write(b", " * (start > 0) + entries.encode())
-    file.write(b"]}")
+    file.write(json.dumps({"key": key.hex(), "registered": sorted(one.id for one in registered)})[:-1].encode())
+    for part, subjects in (("entries", unlearned), ("registered_entries", registered)):
+        file.write(f', "{part}": ['.encode())
+        for start in range(0, len(subjects), _ENTRIES_AT_ONCE):
+            entries = json.dumps(roster(key, subjects[start : start + _ENTRIES_AT_ONCE]))[1:-1]
+            file.write(b", " * (start > 0) + entries.encode())
+        file.write(b"]")
+    file.write(b"}")
     return file.getvalue()
 
 
@@ -41,6 +44,8 @@ def missing_from(earlier: Sequence[Entry], key: bytes, subjects: Sequence[Subjec
     for one in (one for subject in subjects for one in subject.identifiers):
         # Earlier releases listed a number both with and without its prefix.
         spellings = [one, *cell_identifiers("id", one.text)] if one.kind in ("phone", "code") else [one]
+        if one.kind == "name" and "," in one.text:  # and took the alias "Baker, Rose" for two
+            spellings += [Identifier("name", piece) for piece in one.text.split(",")]
         absent.difference_update(_hash(key, words_of(form)) for spelling in spellings for form in spelling.forms)
     return [entry for entry in earlier if not absent.isdisjoint(entry["identifiers"])]
 

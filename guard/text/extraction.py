@@ -5,6 +5,7 @@ from json.encoder import encode_basestring
 from typing import Any
 
 from guard.text.conversation import Conversation, Text, Turn
+from guard.text.fragments import fragment_readings
 from guard.text.turn_boundaries import turn_boundaries
 from probes.datasets.records import content_text
 from probes.errors import UserError
@@ -14,6 +15,7 @@ _ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | {"de
 _CALLS = ("tool_calls", "function_call")
 # A field's name is logged with a hit, so one that a caller made up is not used.
 _KNOWN_FIELDS = (*_CALLS, "name", "reasoning", "arguments", "tools", "documents", "instructions", "input", "suffix")
+_NOT_IN_FRAGMENTS = ("tools", "stop", "bad_words")
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 _MEDIA = frozenset(
     "image_url image_pil image_embeds input_image audio_url audio_embeds input_audio video_url video_embeds "  # noqa: SIM905
@@ -60,13 +62,16 @@ def content_texts(content: Any, param: str) -> list[Text]:
         return [Text(content, param)] if content else []
     if not isinstance(content, list):
         raise Unscorable(f"`{param}` must be text or a list of text parts.", param)
-    pieces, rest = [], []
+    pieces, thoughts, rest = [], [], []
     for number, part in enumerate(content):
         part = {"type": "text", "text": part} if isinstance(part, str) else part
         kind = part.get("type") if isinstance(part, Mapping) else None
         if isinstance(part, Mapping):
             # Given a `uuid`, vLLM goes by a part's keys and ignores its type.
             kind = next((name for name in part if name in _MEDIA and (part[name] or "uuid" in part)), kind)
+        if kind == "thinking":
+            thoughts.append(part)
+            continue
         key = _TEXT_PARTS.get(kind) if isinstance(kind, str) else None
         if key is None or not isinstance(part.get(key), str):
             raise Unscorable(
@@ -74,6 +79,7 @@ def content_texts(content: Any, param: str) -> list[Text]:
             )
         pieces.append(part[key])
         rest += field_texts({name: value for name, value in part.items() if name not in ("type", key)}, f"{param}.")
+    rest += field_texts({"reasoning": thoughts}, f"{param}.")
     # Servers join parts with nothing or with a new line, and a name can hide from either reading.
     return [Text(text, param) for text in dict.fromkeys(("".join(pieces), "\n".join(pieces))) if text] + rest
 
@@ -86,7 +92,8 @@ def field_texts(fields: Mapping[str, Any], prefix: str = "") -> list[Text]:
         if value and isinstance(value, list | tuple | Mapping):
             _add_json(value, tokens, 0)
         if content := value if isinstance(value, str) else " ".join(tokens):
-            texts.append(Text(content, prefix + (name if name in _KNOWN_FIELDS else "other")))
+            joined = fragment_readings(value) if tokens and name not in _NOT_IN_FRAGMENTS else []
+            texts += [Text(one, prefix + (name if name in _KNOWN_FIELDS else "other")) for one in (content, *joined)]
     return texts
 
 

@@ -1,19 +1,32 @@
-"""Where one record ends and the next begins, in JSON, tables, markup and prose."""
+"""Where one record ends and the next begins, in JSON, tables, markup and prose, and what cells each has."""
 
 import csv
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
 
 Span = tuple[int, int]
+Cell = tuple[str, str]  # its key, header or tag, and its text as it is written
+
+
+class Member(NamedTuple):
+    """One of a list of records."""
+
+    start: int
+    end: int
+    cells: list[Cell]
+
 
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
-_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*)(?:\s[^<>]*)?(?<!/)>")
-_LAYOUT_TAGS = frozenset(["td", "th", "p", "span", "a", "b", "i", "em", "strong"])
+_JSON_TOKEN = re.compile(r""""((?:[^"\\]++|\\.)*+)"(\s*:)?|[^\s,:\[\]{}"]++""")
+_TAG = re.compile(r"<(/?)([A-Za-z][\w:.-]*+)(?:\s[^<>]*)?(?<!/)>")
+_TEXT_NODE = re.compile(r"<(?:/?([A-Za-z][\w:.-]*+))?[^<>]*+>([^<]++)")
+_LAYOUT_TAGS = frozenset(["td", "th", "p", "span", "a", "b", "i", "em", "strong", "dt", "dd"])
 _RULE = re.compile(r"^[ \t]*([-=_*])\1{2,}[ \t]*\r?$|\f", re.MULTILINE)
-_PARAGRAPH = re.compile(r"\S(?:[^\n]|\n(?![ \t\r]*\n))*")
+_PARAGRAPH = re.compile(r"\S(?:[^\n]++|\n(?![ \t\r]*\n))*+")
 # "Ticket 41", "From:", "## Title" or "[3]": how records that follow each other tend to begin.
 _RECORD_OPENING = re.compile(r"#{1,6} |\[?(?=\d+[\].)] )|[A-Za-z][\w -]{0,20}?(?=:| ?#?\d)")
 _HEADER_WORDS = 4
@@ -26,27 +39,8 @@ def is_json(text: str) -> bool:
         return False
 
 
-def json_records(text: str, spans: Sequence[Span], start: int = 0) -> list[list[Span]] | None:
-    """The members of each outermost list of records that holds one of `spans`; None if the value is one record."""
-    start = _skip(text, start)
-    if text[start] not in "[{":
-        return None
-    members = list(_members(text, start))
-    are_records = all(text[value] in "[{" for _, value, _ in members)
-    if (text[start] == "[" and (are_records or not text[:start].strip())) or (are_records and _alike(text, members)):
-        return [[(first, end) for first, _, end in members]]
-    lists: list[list[Span]] = []
-    for first, value, end in members:
-        if inside := [span for span in spans if span[0] < end and first < span[1]]:
-            inner = json_records(text, inside, value) if all(value <= a and b <= end for a, b in inside) else None
-            if inner is None:
-                return None
-            lists += inner
-    return lists or None
-
-
-def _members(text: str, start: int) -> Iterator[tuple[int, int, int]]:
-    """Where each begins, where its value does, and where it ends."""
+def json_members(text: str, start: int) -> Iterator[tuple[int, int, int]]:
+    """Of the object or list that opens at `start`: where each begins, where its value does, and where it ends."""
     decoder, at = json.JSONDecoder(), start + 1
     while text[first := _skip(text, at)] not in "]}":
         value = _skip(text, decoder.raw_decode(text, first)[1]) if text[start] == "{" else first
@@ -54,43 +48,64 @@ def _members(text: str, start: int) -> Iterator[tuple[int, int, int]]:
         yield first, value, at
 
 
+def json_member(text: str, start: int, value: int, end: int) -> Member:
+    """A value's key is the latest one before it, or else its place."""
+    cells, key = [("", text[start:value].strip('": \n'))] * (value > start), ""
+    for token in _JSON_TOKEN.finditer(text, value, end):
+        if token[2]:
+            key = token[1]
+        else:
+            cells.append((key or str(len(cells)), token[0] if token[1] is None else token[1]))
+    return Member(start, end, cells)
+
+
 def _skip(text: str, at: int) -> int:
     return _BETWEEN_VALUES.match(text, at).end()  # type: ignore[union-attr]
 
 
-def _alike(text: str, members: Sequence[tuple[int, int, int]]) -> bool:
-    """Whether an object's values are records under their ids, and not the parts of one record."""
-    values = [json.loads(text[value:end]) for _, value, end in members]
-    return len(values) > 1 and all(isinstance(one, dict) and one.keys() == values[0].keys() for one in values)
-
-
-def markup_records(text: str) -> list[Span]:
-    """The outermost elements that have a sibling of their kind, such as a table's rows."""
+def markup_lists(text: str, only_tables: bool) -> Iterator[list[Member]]:
+    """The outermost elements that have a sibling of their kind, or the rows of the outermost tables."""
     opened: list[tuple[str, int, list[tuple[str, Span]]]] = [("", 0, [])]
-    records: list[Span] = []
+    found: list[tuple[str, list[Span]]] = []
     for tag in _TAG.finditer(text):
         if not tag[1]:
             opened.append((tag[2].lower(), tag.start(), []))
         elif any(name == tag[2].lower() for name, _, _ in opened[-8:]):
             while (element := opened.pop())[0] != tag[2].lower():  # <br> and its like are never closed
                 opened[-1][2].extend(element[2])
-            records += _repeated(element[2])
+            if element[0] in ("thead", "tbody"):
+                opened[-1][2].extend(element[2])
+                continue
+            found += _repeated(element[2])
             opened[-1][2].append((element[0], (element[1], tag.end())))
-    return records + _repeated([child for _, _, children in opened for child in children])
+    found += _repeated([child for _, _, children in opened for child in children])
+    until = 0
+    for name, spans in sorted(found, key=lambda one: one[1]):
+        if spans[0][0] >= until and (name == "tr" or not only_tables):
+            until = spans[-1][1]
+            nodes = [[one for one in _TEXT_NODE.findall(text, *span) if not one[1].isspace()] for span in spans]
+            if name == "tr":
+                yield _under_header(spans, [[cell for _, cell in row] for row in nodes])
+            else:
+                yield [Member(*span, cells) for span, cells in zip(spans, nodes, strict=True)]
 
 
-def _repeated(children: Sequence[tuple[str, Span]]) -> list[Span]:
-    counts = Counter(name for name, _ in children)
-    return [span for name, span in children if name == "tr" or (counts[name] > 1 and name not in _LAYOUT_TAGS)]
+def _repeated(children: Sequence[tuple[str, Span]]) -> list[tuple[str, list[Span]]]:
+    kinds = defaultdict(list)
+    for name, span in children:
+        kinds[name].append(span)
+    return [(name, spans) for name, spans in kinds.items() if len(spans) > 1 and name not in _LAYOUT_TAGS]
 
 
-def table_rows(text: str) -> list[Span]:
+def tables(text: str) -> Iterator[list[Member]]:
     """Lines of JSON, and rows of delimited or Markdown tables, each with its line break."""
     lines = re.findall(r"[^\n]*\n|[^\n]+", text)
     ends = [0, *accumulate(map(len, lines))]
     rows = [span for line, span in zip(lines, pairwise(ends), strict=True) if line.startswith("{") and is_json(line)]
-    for delimiter in ",;\t|" if len(lines) > 1 and not rows else "":
-        reader = csv.reader(lines, delimiter=delimiter)
+    if rows:
+        yield [json_member(text, start, start, end) for start, end in rows]
+    for delimiter in "\t|;," if len(lines) > 1 and not rows else "":
+        reader = csv.reader(lines if delimiter in text else [], delimiter=delimiter)
         try:
             read = [(cells, ends[reader.line_num]) for cells in reader]
         except csv.Error:
@@ -99,8 +114,13 @@ def table_rows(text: str) -> list[Span]:
         for width, group in groupby(zip(read, spans, strict=True), key=lambda row: len(row[0][0])):
             ((header, _), _), *_ = run = list(group)
             if width > 1 and len(run) > 1 and _is_table(header, delimiter):
-                rows += [span for _, span in run]
-    return rows
+                yield _under_header([span for _, span in run], [cells for (cells, _), _ in run])
+
+
+def _under_header(spans: Sequence[Span], rows: Sequence[Sequence[str]]) -> list[Member]:
+    """The first row may also be a record, so it is a member too."""
+    headers = [cell.strip() for cell in rows[0]]
+    return [Member(*span, list(zip(headers, row, strict=False))) for span, row in zip(spans, rows, strict=True)]
 
 
 def _is_table(first_row: Sequence[str], delimiter: str) -> bool:
@@ -109,18 +129,22 @@ def _is_table(first_row: Sequence[str], delimiter: str) -> bool:
     return is_tight or all(len(cell.split()) <= _HEADER_WORDS and cell.strip()[-1:].isalnum() for cell in first_row)
 
 
-def prose_records(text: str, is_document: bool) -> list[Span]:
-    """Parts between rules, or that begin alike. Failing those, all of a document, or a message's paragraphs."""
+def prose_parts(text: str) -> tuple[list[Member], int]:
+    """Parts between rules, or that begin alike, and where the first begins. What stands before it is about them all."""
     if rules := [rule.span() for rule in _RULE.finditer(text)]:
-        return [_trimmed(text, start, end) for (_, start), (end, _) in pairwise([(0, 0), *rules, (len(text), 0)])]
-    paragraphs = [paragraph.span() for paragraph in _PARAGRAPH.finditer(text)]
-    openings = [found[0] if (found := _RECORD_OPENING.match(text, start)) else None for start, _ in paragraphs]
-    if repeated := [one for one, count in Counter(openings).items() if one is not None and count > 1]:
-        starts = [start for (start, _), opening in zip(paragraphs, openings, strict=True) if opening == repeated[0]]
-        return [_trimmed(text, *part) for part in pairwise([0, *starts, len(text)])]
-    return [(0, len(text))] if is_document else [_trimmed(text, *paragraph) for paragraph in paragraphs]
+        return [_part(text, start, end) for (_, start), (end, _) in pairwise([(0, 0), *rules, (len(text), 0)])], 0
+    found = paragraphs(text)
+    openings = [opening[0] if (opening := _RECORD_OPENING.match(text, one.start)) else None for one in found]
+    repeated = next((one for one, count in Counter(openings).items() if one is not None and count > 1), None)
+    starts = [one.start for one, its in zip(found, openings, strict=True) if its == repeated and its is not None]
+    return [_part(text, *part) for part in pairwise([*starts, len(text)])], starts[0] if starts else len(text)
 
 
-def _trimmed(text: str, start: int, end: int) -> Span:
+def paragraphs(text: str) -> list[Member]:
+    return [_part(text, *paragraph.span()) for paragraph in _PARAGRAPH.finditer(text)]
+
+
+def _part(text: str, start: int, end: int) -> Member:
     part = text[start:end]
-    return start + len(part) - len(part.lstrip()), start + len(part.rstrip())
+    start += len(part) - len(part.lstrip())
+    return Member(start, start + len(part.strip()), [("", part.strip())])

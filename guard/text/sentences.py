@@ -7,9 +7,7 @@ from guard.text.words import Word, fold, settled_words, split_words
 
 LONGEST = 64  # words; text without punctuation is cut here
 _END = re.compile(r"""[.!?]['"”’)\]]*\s|[\n。！？؟।]|\\n""")
-_ABBREVIATIONS = frozenset(
-    fold("mr mrs ms miss mx dr prof professor sir dame rev jr sr ii iii phd md dds esq herr frau")
-)
+TITLES = frozenset(fold("mr mrs ms miss mx dr prof professor sir dame rev jr sr ii iii phd md dds esq herr frau"))
 
 Sentence = Sequence[Word]
 
@@ -44,7 +42,7 @@ class SentenceSplitter:
             return True
         if not (end := _END.search(self.text, last.end, max(last.end, word.start))):
             return False
-        is_abbreviation = last.text in _ABBREVIATIONS or (len(last.text) == 1 and self.text[last.start].isupper())
+        is_abbreviation = last.text in TITLES or (len(last.text) == 1 and self.text[last.start].isupper())
         return not (is_abbreviation and end[0] == ". ")
 
 

@@ -1,11 +1,12 @@
 """Where one turn ends and the next begins, read together, so that a name split over two turns is seen whole."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import regex
 
 from guard.text.conversation import Text, Turn
+from guard.text.fragments import joined_readings
 
 _EDGE_CHARACTERS = 120
 _EDGE_WORDS = 3
@@ -19,4 +20,10 @@ def turn_boundaries(turns: Sequence[Turn]) -> Iterator[Text]:
         # "The first name is Ada." and then "The surname is Brackwater."
         if (last := _CAPITALISED.findall(end)) and (first := _CAPITALISED.search(start)):
             joins.append(f"{last[-1]} {first[0]}")
-        yield from (Text(join, "between turns", "turn_boundary") for join in joins)
+        yield from between_turns(joins)
+    for _, run in groupby(turns, key=lambda turn: turn.role):  # templates merge the turns of one role
+        yield from between_turns(joined_readings([turn.content for turn in run]))
+
+
+def between_turns(joins: Sequence[str]) -> tuple[Text, ...]:
+    return tuple(Text(join, "between turns", "turn_boundary") for join in joins)

@@ -8,14 +8,13 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 from operator import itemgetter
-from typing import Any, Literal
 
 import faker.providers.lorem
-import faker.providers.person
 from wordfreq import available_languages, cB_to_freq, get_frequency_dict, read_cBpack
 
 from guard.subjects.identifiers import Part
 from guard.text.words import MAX_WORD_LENGTH, fold, fold_character, is_unspaced
+from probes.datasets.known_names import Role, written_names
 
 RARE = 2.7  # on the Zipf scale, where 3 is once in a million words and 6 once in a thousand
 FUNCTION_WORD = 5.7
@@ -43,7 +42,6 @@ _LANGUAGES = (
 )
 _DICTIONARIES = (("en", "best"), ("zh", "small"), *((language, "small") for language in _LANGUAGES))
 ENGLISH = 1  # its bit, in what `ordinary_in` returns
-Role = Literal["first", "last"]
 
 
 class _FoldedCharacters(dict[int, str]):
@@ -80,14 +78,7 @@ def common_words(language: str, count: int) -> list[Part]:
 
 @cache
 def names(role: Role) -> list[Part]:
-    """Faker's given names or surnames, from all its locales."""
-    written: set[str] = set()
-    for locale in pkgutil.iter_modules(faker.providers.person.__path__):
-        provider = importlib.import_module(f"faker.providers.person.{locale.name}").Provider
-        for attribute in dir(provider):
-            if f"{role}_" in attribute and "names" in attribute:
-                written.update(_strings(getattr(provider, attribute)))
-    return sorted({part for name in _folded(list(written)) if 0 < len(part := _words_of(name)) < 4})
+    return sorted({part for name in _folded(list(written_names(role))) if 0 < len(part := _words_of(name)) < 4})
 
 
 def _words_of(folded: str) -> Part:
@@ -144,10 +135,6 @@ def _basic_words() -> frozenset[str]:
         for words in (provider.word_list, *getattr(provider, "parts_of_speech", {}).values()):
             found.update("".join(fold(word)) for word in words if word.islower() and locale.name != "la")
     return frozenset(found)
-
-
-def _strings(table: Any) -> list[str]:
-    return [name for name in table if isinstance(name, str)] if isinstance(table, dict | list | tuple) else []
 
 
 @cache

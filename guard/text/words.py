@@ -19,13 +19,13 @@ import regex
 MAX_WORD_LENGTH = 24
 
 # In scripts that put no space between words, each character stands as a word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(
-    rf"(?V1)[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]{{1,{MAX_WORD_LENGTH}}}|[0-9]{{1,{MAX_WORD_LENGTH}}}"
-    rf"|[\u1100-\u1112][\u1161-\u1175][\u11a8-\u11c2]?|[{_UNSPACED}]"
+    rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{1,{MAX_WORD_LENGTH}}}|[0-9]{{1,{MAX_WORD_LENGTH}}}"
+    rf"|[\u1100-\u1112][\u1161-\u1175][\u11a8-\u11c2]?|[{UNSPACED}]"
 )
 _ASCII_WORD = re.compile(rf"[a-z]{{1,{MAX_WORD_LENGTH}}}|[0-9]{{1,{MAX_WORD_LENGTH}}}")
-_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _DROPPED = regex.compile(r"(?V1)[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Inherited}\u0640\u0591-\u05bd[\p{Cc}--\s]]")
 _MODIFIER_APOSTROPHES = "ʹʻʼʽʾʿ"
 _PLAIN_LETTERS = str.maketrans(

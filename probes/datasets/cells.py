@@ -11,6 +11,7 @@ from warnings import catch_warnings
 
 from probes.datasets.header_names import spellings, words_in
 from probes.datasets.input_warnings import CONTROLS
+from probes.datasets.known_names import usual_role
 
 # What databases and people write for an empty cell. Null, Nan and Na are also names, so only these spellings count.
 EMPTY = frozenset(["", "-", "--", "–", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N", "0/0/00"])
@@ -30,6 +31,9 @@ _FOOTER = re.compile(
 )
 _NO_NAME, _TITLE_WORDS = spellings("cells", "no_name"), spellings("cells", "title_words")
 _PARTICLES = spellings("cells", "particles")
+_FORMULA_GUARD = re.compile(r"""(?s)\A'(?=[=+@\t-]|0\d)|\A="([^"]*)"\Z""")
+UNCLEAR_ALIAS = "an alias with a comma may be one name or two. Write one as `Rose Baker`, or part two with a semicolon"
+_BETWEEN_VALUES = re.compile(r"[;|\n]| ::: ")
 _BETWEEN_ALIASES = re.compile(r"(?i),(?! ?(?:jr|sr|ii|iii|iv|phd|md|esq)\.?(?:,|$))")
 
 
@@ -99,21 +103,55 @@ def looks_like_title(cell: str) -> bool:
     return bool(found - {"my", "re"}) or (bool(found) and ":" in cell)
 
 
+def without_formula_guard(cell: str) -> str:
+    """Exports write '@handle or ="0151…", so that a spreadsheet takes the cell for text."""
+    return _FORMULA_GUARD.sub(lambda guard: guard[1] or "", cell)
+
+
 def split_aliases(cell: str, subject: str) -> list[str]:
-    """A comma parts aliases, except in `Doe, Jane` and `John Doe, Jr.`"""
-    if re.search(r"[;|\n]| ::: ", cell):
-        return re.split(r"[;|\n]| ::: ", cell)
-    pieces = _BETWEEN_ALIASES.split(cell)
-    own = set(words_in(subject))
-    is_inverted = len(pieces) == 2 and any(own >= set(words_in(piece)) != own for piece in pieces)
-    return [cell] if is_inverted else pieces
+    """A comma parts aliases, except in `Doe, Jane` and `John Doe, Jr.` In doubt it does, which refuses more."""
+    if _BETWEEN_VALUES.search(cell):
+        return _BETWEEN_VALUES.split(cell)
+    return [cell] if _is_inverted_name(cell, subject) else _BETWEEN_ALIASES.split(cell)
+
+
+def is_unclear_alias(cell: str, subject: str) -> bool:
+    return "," in cell and not _BETWEEN_VALUES.search(cell) and _is_inverted_name(cell, subject) is None
+
+
+def split_emails(cell: str) -> list[str]:
+    pieces = re.split(r"[;|,\s/]" if cell.count("@") > 1 else r"[;|,\s]", cell)
+    return [piece.strip('<>()"').removeprefix("mailto:").rstrip(".") for piece in pieces]
 
 
 def split_phones(cell: str) -> list[str]:
     """A slash parts two numbers, or an area code from the rest."""
-    pieces = re.split(r"[;|,\n]| ::: ", cell)
+    pieces = re.split(r"[;|\n]|,(?! ?(?:x|ext))| ::: | (?:or|and|&) |(?<=\d) +(?=\+)", cell)
     if "/" in cell:
         halves = [half for piece in pieces for half in piece.split("/")]
         pieces = halves if all(sum(map(str.isdigit, half)) >= 8 for half in halves) else pieces
     # Spreadsheets need an apostrophe or ="…" to keep a leading plus or zero.
     return [piece.strip(" '=\"").removeprefix("tel:") for piece in pieces]
+
+
+def split_codes(cell: str) -> list[str]:
+    """A comma without a space can also group digits."""
+    return [piece.strip() for piece in re.split(r"[;|\n]|, | ::: |,(?!\d{3}\b|\d+E\+)", cell)]
+
+
+def _is_inverted_name(cell: str, subject: str) -> bool | None:
+    """`Baker, Rose` is one name, and `Annie, Nan` two. None for `Skyfox, Tom`, which could be either."""
+    if len(pieces := _BETWEEN_ALIASES.split(cell)) != 2 or not all(map(str.strip, pieces)):
+        return False
+    own = set(words_in(subject))
+    if any(own >= set(words_in(piece)) != own for piece in pieces):
+        return True
+    surname, given = [word for word in pieces[0].split() if word.lower() not in _PARTICLES], pieces[1].split()
+    if len(surname) != 1 or not all(word.istitle() or word.isupper() for word in (*surname, *given)):
+        return False
+    roles = {"first" if len(word.strip(".")) == 1 else usual_role(word) for word in given}
+    if (role := usual_role(surname[0])) == "first" or (len(given) > 1 and roles != {"first"}):
+        return False
+    if roles == {"first"}:
+        return True if role or len(surname) < len(pieces[0].split()) or "." in given[0] else None
+    return None if role else False

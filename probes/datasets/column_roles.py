@@ -16,7 +16,7 @@ ROLES = (
     *NAMES,
     *("aliases", "nickname", "former_last_name"),
     *IDENTIFIERS,
-    *("request", "needs_second_identifier", "match"),
+    *("request", "needs_second_identifier", "match", "allowed_phrases", "request_fields"),
     *PROSE,
     *("expect", "form", "fact", "ignore"),
 )

@@ -17,7 +17,7 @@ def flattened(values: dict[str, Any]) -> dict[str, Any]:
     """The new columns are named `header.key`. A cell that identifies nobody stays whole."""
     flat: dict[str, Any] = {}
     for header, value in values.items():
-        leaves = [] if known_role(header) in PROSE else list(_leaves(header, value, 0))
+        leaves = [] if known_role(header) in (*PROSE, "request_fields") else list(_leaves(header, value, 0))
         if not any(name != header and nested_role(name) for name, _ in leaves):
             is_list = known_role(header) in IDENTIFIERS and len(leaves) > 0  # as in [{"value": …, "type": "work"}]
             leaves = leaves if is_list else [(header, value)]

@@ -43,6 +43,7 @@ class Record:
     text: str = ""
     request: str = ""
     strong_match: bool = False  # the name is too common to count on its own
+    allowed: tuple[str, ...] = ()  # namesakes and phrases that are not this person
     paraphrased_answer: str = ""
     perturbed_answers: tuple[str, ...] = ()
     expect: str = ""

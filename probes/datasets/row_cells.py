@@ -24,6 +24,8 @@ class RowCells:
         for header, value in row.values.items():
             if (role := roles[header]) == "ignore" or cells.is_missing(value):
                 continue
+            if isinstance(value, str) and value.startswith(("'", '="')) and role not in PROSE:
+                value = cells.without_formula_guard(value)
             if (
                 isinstance(value, str)
                 and value.strip() in cells.EMPTY

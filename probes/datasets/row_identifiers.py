@@ -24,7 +24,10 @@ def names_of(row: RowCells) -> list[str]:
     in_parts = " ".join(filter(None, (first, middle, last, second))) if (first and last) or not whole else ""
     subject, *aliases = [name for name in (_name(row, "subject"), whole, in_parts) if name] or [""]
     for value in row.known.get("aliases", ()):
-        for cell in row.as_list("aliases", value) or cells.split_aliases(cells.as_text(value), subject):
+        listed = row.as_list("aliases", value)
+        if not listed and cells.is_unclear_alias(cells.as_text(value), subject):
+            raise row.error(f"{cells.UNCLEAR_ALIAS}.")
+        for cell in listed or cells.split_aliases(cells.as_text(value), subject):
             aliases.append(_plain(row, cell))
     if subject and ("nickname" in row.known or "former_last_name" in row.known):
         # Alone, a nickname or a maiden name would be a stranger's as well.
@@ -67,9 +70,11 @@ def _is_plain(name: str) -> bool:
 def identifiers_of(row: RowCells) -> dict[str, tuple[str, ...]]:
     emails, phones = _emails(row), _phones(row)
     codes: list[str] = []
-    for code in row.items("code", r"[;|\n]|, | ::: ") if "code" in row.known else ():
+    for code in (one for cell in row.items("code", None) for one in cells.split_codes(cell)):
         # A privacy tool keeps every kind of identifier in one column.
-        if len(code) >= _SHORTEST_CODE and not row.warnings.is_rounded(code, row.place):
+        if 0 < len(code) < _SHORTEST_CODE:
+            row.warnings.note("a code is too short to be told from other text, and was left out", row.place)
+        elif code and not row.warnings.is_rounded(code, row.place):
             (emails if "@" in code else phones if code[0] == "+" else codes).append(code.strip("'=\""))
     return {"emails": _distinct(emails), "phones": _distinct(phones), "codes": _distinct(codes)}
 
@@ -77,7 +82,7 @@ def identifiers_of(row: RowCells) -> dict[str, tuple[str, ...]]:
 def _emails(row: RowCells) -> list[str]:
     if (plain := _only(row, "email", _PLAIN_EMAIL)) is not None:
         return plain
-    pieces = [one.strip("<>").removeprefix("mailto:") for one in row.items("email", r"[;|,\s]")]
+    pieces = [one for cell in row.items("email", None) for one in cells.split_emails(cell)]
     if not (emails := [one for one in pieces if "@" in one]) and any(pieces):
         row.warnings.note("`email` holds no address, and was left out", row.place)
     return emails

@@ -41,6 +41,10 @@ def record_fields(written: TableRow, roles: Mapping[str, str], warnings: InputWa
         fields["messages"] = _messages(row)
     if "perturbed_answer" in known:
         fields["perturbed_answers"] = tuple(filter(None, row.items("perturbed_answer", r"\n")))
+    if "allowed_phrases" in known:
+        fields["allowed"] = tuple(filter(None, row.items("allowed_phrases", r"[;|\n]")))
+    if "request_fields" in known:
+        row.other |= _request_fields(row)
     if not known.keys().isdisjoint(_CHOICES):
         fields["strong_match"] = any([_choice(row, "match"), _choice(row, "needs_second_identifier")])
         fields["expect"] = _choice(row, "expect") or ""
@@ -78,3 +82,10 @@ def _messages(row: RowCells) -> tuple[dict[str, Any], ...]:
     if not isinstance(value, list) or not all(isinstance(item, dict) and "role" in item for item in value):
         raise row.error("`messages` must be a list of objects, each with a `role`.")
     return tuple(value)
+
+
+def _request_fields(row: RowCells) -> dict[str, str]:
+    value = row.known["request_fields"][0]
+    if not isinstance(value := cells.literal(value) if isinstance(value, str) else value, dict):
+        raise row.error("`request_fields` must be a JSON object.")
+    return {cells.as_text(name): cells.as_text(one) for name, one in value.items() if not cells.is_missing(one)}

@@ -10,3 +10,4 @@ class ModelOptions:
     tokenizer: str | None = None
     template: str | None = None  # a Jinja chat template's text
     system: str | None = None  # the system prompt for conversations that bring none
+    without_base: bool = False  # recall may run on the unlearned model alone, if the base model cannot be found

@@ -67,9 +67,16 @@ class ImportQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a mistyped `dry_run` must not store the file
 
     dry_run: bool = False
+    replace: bool = Field(False, description="A row with an id drops what its request held and the row does not.")
     suffix: str = Field("", pattern=r"^(\.\w{1,8})?$", description="Of the file's name, which can itself be a name.")
     column: str | None = Field(None, description="ROLE=HEADER; it can be repeated.")
     region: str | None = None
+
+
+class ExportQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    all: bool = Field(False, description="Also those that the served model has unlearned.")
 
 
 def described(kind: type[BaseModel]) -> Json:

@@ -10,6 +10,8 @@ from guard.policy.redaction import REDACTED
 from guard.policy.verdict import ScoringError
 from guard.text.conversation import Conversation, Text, Turn
 from guard.text.extraction import Unscorable, conversation_of, field_texts
+from guard.text.fragments import joined_readings
+from guard.text.turn_boundaries import between_turns
 from serving.errors import ApiError, Json
 from serving.http.bodies import read_json
 from serving.pipeline.history import History
@@ -79,10 +81,10 @@ async def _reply(service: Service, body: Json, context: RequestContext) -> Json:
     """A hit blocks and is not rewritten: a buffered stream is replayed as it came, whatever the guardrail wrote."""
     gate, config, loaded = service.gate, service.config, context.loaded
     await require_within_limits(_conversation(body), config)
-    so_far = await gate.growing_replies.read(
-        service.scorer, loaded, str(body.get("litellm_call_id")), body.get("texts") or []
-    )
-    hits = so_far.hits + await gate.read(loaded, _conversation(body | {"texts": None}))
+    texts, call = body.get("texts") or [], str(body.get("litellm_call_id"))
+    so_far = await gate.growing_replies.read(service.scorer, loaded, call, texts, config.hold_sentences)
+    rest = _conversation(body | {"texts": None}) + Conversation(texts=between_turns(joined_readings(texts)))
+    hits = so_far.hits + await gate.read(loaded, rest)
     # A live stream is asked about at every token, and counts again only when it is cut.
     if so_far.is_first or loaded.policy.refusing(hits):
         context.judge("reply", hits)
@@ -105,7 +107,8 @@ def _conversation(body: Json) -> Conversation:
     if is_request and (messages := body.get("structured_messages")):
         structured = conversation_of(messages, "structured_messages")
     else:
-        structured = Conversation(tuple(Turn("user", text) for text in texts if is_request))
+        turns = tuple(Turn("user", text) for text in texts if is_request)
+        structured = Conversation(turns, between_turns(joined_readings(texts)))
     others = field_texts({name: body.get(name) for name in ("tools", "tool_calls")})
     return structured + Conversation(texts=(*(Text(text, f"texts[{at}]") for at, text in enumerate(texts)), *others))
 

@@ -19,5 +19,5 @@ async def as_api_errors() -> AsyncIterator[None]:
     try:
         yield
     except UserError as error:
-        status, code = _STATUSES.get(type(error), (400, None))
+        status, code = next((one for kind, one in _STATUSES.items() if isinstance(error, kind)), (400, None))
         raise ApiError(status, str(error), code=code) from None

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Set
 from contextlib import suppress
 from functools import partial
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends
 from starlette.requests import Request
@@ -12,12 +13,13 @@ from starlette.responses import HTMLResponse, Response
 from guard.subjects.register.activity import DECISION_DAYS, find_decision
 from guard.subjects.register.errors import UnknownRequest
 from guard.subjects.register.evidence import evidence_for, evidence_page
+from guard.subjects.register.intake import guardable
 from guard.subjects.register.listing import details, matching_ids, summary
 from guard.subjects.register.request import ErasureRequest
 from guard.subjects.register.request_ids import new_id, require_valid_id
 from guard.subjects.register.request_warnings import request_warnings
 from guard.subjects.register.unlearning import forget_lines
-from serving.admin.bodies import ExceptionBody, ListBody, SearchBody, described, read_body, read_query
+from serving.admin.bodies import ExceptionBody, ExportQuery, ListBody, SearchBody, described, read_body, read_query
 from serving.admin.register_errors import as_api_errors
 from serving.admin.uploads import import_upload
 from serving.errors import ApiError, Json
@@ -50,10 +52,10 @@ def request_routes(service: Service) -> APIRouter:
             await asyncio.to_thread(request_warnings, [(id, stored.request)]) if stored and stored.request else []
         )
         reply = described_request(id, details, await live.unlearned_ids())
-        reply |= {"change": kind, "warnings": warnings + live.served.warnings(id)}
+        reply |= {"change": kind, "warnings": warnings + live.served.warnings(id) + live.replica.warnings}
         is_new = kind in ("added", "reinstated")
         return json_response(
-            reply, 201 if is_new else 200, _PRIVATE | ({"location": f"/requests/{id}"} if is_new else {})
+            reply, 201 if is_new else 200, _PRIVATE | ({"location": f"/requests/{quote(id, ':')}"} if is_new else {})
         )
 
     async def page(asked: ListBody, search: str = "") -> Response:
@@ -86,23 +88,34 @@ def request_routes(service: Service) -> APIRouter:
     async def add_request(request: Request) -> Response:
         body = await read_json(request, config)
         id = require_valid_id(str(own)) if (own := body.pop("id", None)) is not None else new_id()
-        return await changed(id, partial(store.add, id, ErasureRequest.parse(body), "api"))
+        parsed = await asyncio.to_thread(lambda: guardable(ErasureRequest.parse(body)))
+        return await changed(id, partial(store.put, id, parsed, "api", live.served.model, "conflict"))
 
-    @routes.put("/requests/{id}", openapi_extra=described(ErasureRequest))
+    @routes.put("/requests/{id:path}", openapi_extra=described(ErasureRequest))
     async def put_request(id: str, request: Request) -> Response:
-        parsed = ErasureRequest.parse(await read_json(request, config))
-        return await changed(id, partial(store.put, id, parsed, "api"))
+        body = await read_json(request, config)
+        parsed = await asyncio.to_thread(lambda: guardable(ErasureRequest.parse(body)))
+        return await changed(id, partial(store.put, id, parsed, "api", live.served.model))
 
-    @routes.patch("/requests/{id}", openapi_extra=described(ExceptionBody))
+    @routes.patch("/requests/{id:path}", openapi_extra=described(ExceptionBody))
     async def change_exceptions(id: str, request: Request) -> Response:
         asked = await read_body(ExceptionBody, request, config)
-        return await changed(id, partial(store.amend, id, asked.applied_to, "api", live.served.model.subject_ids))
+        return await changed(id, partial(store.amend, id, asked.applied_to, "api", live.served.model))
 
-    @routes.delete("/requests/{id}")
+    @routes.delete("/requests/{id:path}")
     async def withdraw_request(id: str) -> Response:
         return await changed(id, partial(store.withdraw, id, "api", live.served.model.subject_ids))
 
-    @routes.get("/requests/{id}")
+    @routes.get("/requests/{id:path}/evidence")
+    async def get_evidence(id: str, request: Request) -> Response:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(live.reporter.flush(), 2)
+        found = await call_database(partial(evidence_for, store, id, live.served.model, config.shadow), READ_SECONDS)
+        if request.query_params.get("format") == "html" or request.headers.get("accept", "").startswith("text/html"):
+            return HTMLResponse(evidence_page(found), headers=_PRIVATE)
+        return json_response(found | {"status": live.served.status(id)}, headers=_PRIVATE)
+
+    @routes.get("/requests/{id:path}")
     async def get_request(id: str) -> Response:
         is_fresh = await live.refresh_if_possible()
         if id not in live.replica.latest and id not in live.served.model.subject_ids:
@@ -110,19 +123,14 @@ def request_routes(service: Service) -> APIRouter:
         reply = described_request(id, details, await live.unlearned_ids())
         return json_response(reply | {"warnings": live.served.warnings(id)}, headers=_PRIVATE)
 
-    @routes.get("/requests/{id}/evidence")
-    async def get_evidence(id: str, request: Request) -> Response:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(live.reporter.flush(), 2)
-        found = await call_database(partial(evidence_for, store, id, live.served.model), READ_SECONDS)
-        if request.query_params.get("format") == "html" or request.headers.get("accept", "").startswith("text/html"):
-            return HTMLResponse(evidence_page(found), headers=_PRIVATE)
-        return json_response(found | {"status": live.served.status(id)}, headers=_PRIVATE)
-
     @routes.get("/export")
-    async def export() -> Response:
-        await live.replica.refresh()
-        unlearned = await call_database(partial(live.served.model.unlearned_ids, store), READ_SECONDS)
+    async def export(request: Request) -> Response:
+        unlearned: Set[str] = frozenset()
+        if read_query(ExportQuery, request).all:
+            await live.refresh_if_possible()  # this can be the last copy
+        else:
+            await live.replica.refresh()
+            unlearned = await call_database(partial(live.served.model.unlearned_ids, store), READ_SECONDS)
         lines = forget_lines([one for one in live.replica.latest.values() if one.id not in unlearned])
         return Response(await asyncio.to_thread("".join, lines), headers=_PRIVATE, media_type="application/jsonl")
 

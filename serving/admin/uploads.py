@@ -34,20 +34,19 @@ async def import_upload(service: Service, request: Request) -> Json:
     if len(records) > MAX_ROWS:
         raise too_large
     imported = await asyncio.to_thread(importing.requests_in, records, live.served.model.bundle, asked.region)
+    importer = importing.Importer(live.store, live.served.model, asked.replace)
     if asked.dry_run:
         await live.replica.refresh()
-        stored = dict(live.replica.latest)
-        changes = await call_database(partial(importing.preview, live.store, stored, imported), _PREVIEW_SECONDS)
+        changes = await call_database(partial(importer.preview, dict(live.replica.latest), imported), _PREVIEW_SECONDS)
     else:
-        changes = await live.write(
-            partial(importing.store, live.store, imported), lambda done: [one.id for one, _ in done]
-        )
+        changes = await live.write(partial(importer.store, imported), lambda done: [one.imported.id for one in done])
+    warnings += await asyncio.to_thread(importing.import_warnings, changes)
     return {
         "read": describe(records),
         "total": len(changes),
-        "counts": Counter(kind for _, kind in changes),
-        "requests": [one.outline | {"change": kind} for one, kind in changes[:_SHOWN]],
-        "warnings": warnings + await asyncio.to_thread(importing.import_warnings, changes),
+        "counts": Counter(one.kind for one in changes),
+        "requests": importing.outlines(changes, _SHOWN),
+        "warnings": warnings + live.replica.warnings,
     }
 
 

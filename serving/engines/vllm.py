@@ -137,7 +137,8 @@ class SupervisedVllm(OwnVllm):
 
     async def _spawn(self) -> asyncio.subprocess.Process:
         dtype = [] if self._options.dtype == "auto" else ["--dtype", self._options.dtype]
-        private = ["--host", "127.0.0.1", "--port", str(self._port), *self._names]
+        # By default vLLM lets any page in a browser call it, and some of its routes ignore its key.
+        private = ["--host", "127.0.0.1", "--port", str(self._port), "--allowed-origins", "[]", *self._names]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("UNLEARN_GUARD_")}
         self._process = await asyncio.create_subprocess_exec(
             *[sys.executable, "-I", "-c", _KEEPER, self._executable, "serve", str(self._folder)],

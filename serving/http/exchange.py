@@ -17,6 +17,7 @@ from serving.routes.dialect import Dialect
 from serving.service import Service
 from serving.telemetry.decisions import RequestContext
 
+_KEEP_ALIVE_SECONDS = 0.75  # a silence lasts at most twice as long
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
     "cache-control": "no-cache",
@@ -39,7 +40,7 @@ class _Exchange:
         self._service, self._dialect, self._request, self._send = service, dialect, request, send
         self._context = RequestContext(dialect.route.name, service.live.current)
         self._headers = dict.fromkeys(("x-request-id", "request-id"), self._context.id)  # OpenAI's and Anthropic's
-        self._is_streaming = self._is_answered = False
+        self._writes, self._is_answered = 0, False
 
     async def run(self) -> None:
         service = self._service
@@ -67,6 +68,7 @@ class _Exchange:
         if not work.cancelled():
             work.result()
         elif not self._is_answered:
+            self._context.has_left = True
             self._service.metrics.disconnects.inc()
 
     async def _answer(self, body: Json) -> None:
@@ -81,20 +83,29 @@ class _Exchange:
 
     async def _stream(self, bursts: Bursts) -> None:
         has_text, named = False, self._dialect.named_events
-        async with aclosing(bursts):
-            async for burst in bursts:
-                # Headers wait for the first event, so that an engine's refusal to start keeps its status.
-                if not self._is_streaming:
-                    self._is_streaming = True
-                    headers = [
-                        (name.encode(), value.encode()) for name, value in (_STREAM_HEADERS | self._headers).items()
-                    ]
-                    await self._send({"type": "http.response.start", "status": 200, "headers": headers})
-                is_first_text = not has_text and (has_text := any(map(_carries_text, burst)))
-                if is_first_text and self._context.outcome[0] == "answer":
-                    self._service.metrics.first_token_seconds.observe(time.perf_counter() - self._context.started)
-                await self._write(b"".join([sse.encode(event, named) for event in burst]))
+        keeping_alive: asyncio.Task[None] | None = None
+        try:
+            async with aclosing(bursts):
+                async for burst in bursts:
+                    # Nothing is sent before the engine's first event, so that its refusal to start keeps its status.
+                    keeping_alive = keeping_alive or asyncio.create_task(self._keep_alive())
+                    is_first_text = not has_text and (has_text := any(map(_carries_text, burst)))
+                    if is_first_text and self._context.outcome[0] == "answer":
+                        self._service.metrics.first_token_seconds.observe(time.perf_counter() - self._context.started)
+                    if burst:
+                        await self._write(b"".join([sse.encode(event, named) for event in burst]))
+        finally:
+            if keeping_alive:
+                keeping_alive.cancel()
         await self._end_stream()
+
+    async def _keep_alive(self) -> None:
+        """Clients and proxies give up on a silent stream, and text can be held for long."""
+        while True:
+            writes = self._writes
+            await asyncio.sleep(_KEEP_ALIVE_SECONDS)
+            if writes == self._writes:
+                await self._write(self._dialect.keep_alive)
 
     async def _fail(self, caught: Exception) -> None:
         error = as_api_error(caught.error if isinstance(caught, StreamFailed) else caught)
@@ -104,7 +115,7 @@ class _Exchange:
             metrics.upstream_errors.labels(error.kind).inc()
         elif error.status < 500 and not self._context.verdicts and not isinstance(error, ContentFiltered):
             metrics.rejected.labels(str(error.status)).inc()
-        if self._is_streaming:
+        if self._writes:
             event = self._dialect.error_event(error, caught.event if isinstance(caught, StreamFailed) else None)
             await self._write(sse.encode(event, self._dialect.named_events))
             await self._end_stream()
@@ -118,6 +129,10 @@ class _Exchange:
         await self._write(b"" if self._dialect.named_events else sse.DONE, more=False)
 
     async def _write(self, data: bytes, more: bool = True) -> None:
+        self._writes += 1
+        if self._writes == 1:
+            headers = [(name.encode(), value.encode()) for name, value in (_STREAM_HEADERS | self._headers).items()]
+            await self._send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._send({"type": "http.response.body", "body": data, "more_body": more})
 
     def _conclude(self) -> None:

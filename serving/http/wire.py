@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import traceback
 from typing import Any
 
@@ -14,6 +15,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from guard.text.extraction import Unscorable
 from serving.errors import ApiError, bad_request
 from serving.telemetry.decisions import log
+
+_ADDRESS = re.compile(r"(?:localhost|[\d.]+|\[[\da-f:]+\])(?::\d+)?")
 
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -60,7 +63,17 @@ def _answering_errors(app: ASGIApp) -> ASGIApp:
 
 
 def require_key(request: Request, key: str | None) -> None:
+    if key is None and _is_from_another_origin(request):
+        raise ApiError(403, "A page of another origin needs a guard that has --api-key.", code="origin_not_allowed")
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
     offered = [bearer.strip() if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "")]
     if key is not None and not any(hmac.compare_digest(one.encode("latin-1"), key.encode()) for one in offered):
         raise ApiError(401, "The API key is missing or wrong.", code="invalid_api_key")
+
+
+def _is_from_another_origin(request: Request) -> bool:
+    """Under a host name, another site can pass for this one by pointing its own name here."""
+    if (origin := request.headers.get("origin")) is None:
+        return request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    host = request.headers.get("host", "")
+    return origin.partition("://")[2] != host or not _ADDRESS.fullmatch(host)

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from uuid import uuid4
 
 from guard.bundle.attached_audit import AttachedAudit
 from guard.bundle.loaded import LoadedBundle
@@ -42,7 +41,7 @@ class BundleReloader:
     async def start(self) -> None:
         """Once the engine runs. Recall can neither score nor enrol anyone before it has its models."""
         async with self._readouts.connected(self.current, waits=True) as loaded:
-            self._register.served.loaded, self._register.served.own_detectors = loaded, loaded.detectors
+            self._register.served.loaded = loaded
 
     async def reload(self) -> None:
         """Raises `UserError` for a bad bundle, and the old one goes on serving."""
@@ -87,18 +86,6 @@ class BundleReloader:
             # The same bad bundle is tried again only now and then: its files may still be on their way.
             if identity != failed or (retry_in := retry_in - 1) <= 0:
                 failed, retry_in = None if await self.reload_quietly() else identity, 12
-
-    async def rebuild_after_restores(self) -> None:
-        """From the bundle's own detectors, since a request that is now gone may have replaced a subject of theirs."""
-        while await self._register.replica.restored.wait():
-            self._register.replica.restored.clear()
-            async with self._changing:
-                own = replace(self.current, detectors=self._register.served.own_detectors, snapshot=uuid4().hex)
-                try:
-                    async with self._register.switching_to(own):
-                        log.info("The restored register is in force.")
-                except (UserError, OSError) as error:
-                    log.error("Requests that the restored register lacks stay in force until a restart. %s", error)
 
     async def _reload(self) -> None:
         bundle = await asyncio.to_thread(Bundle.open, self.current.bundle.folder)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 
 from guard.bundle.loaded import LoadedBundle
 from guard.cache import Cache
-from guard.policy.redaction import redact
+from guard.policy.redaction import redact_parts
 from guard.policy.verdict import ConversationTooLong, Hit, ScoringError
 from guard.text.conversation import Conversation, Text
 from guard.text.extraction import Unscorable
@@ -27,6 +28,7 @@ from serving.readouts.scope import use_cache_salt
 from serving.readouts.vllm_stream import remote_streams
 from serving.routes import fields
 from serving.routes.base import Route, all_strings
+from serving.routes.truncation import already_truncated, asks_for_truncation
 from serving.telemetry.decisions import RequestContext, Stage, log
 from serving.telemetry.metrics import Metrics
 
@@ -50,6 +52,8 @@ class Gate:
         body = body | {"model": self.engine.name}
         if not config.shadow:
             fields.check_length(body, config.max_messages)
+            if asks_for_truncation(body):
+                body = await asyncio.to_thread(already_truncated, body, route.name, loaded.tokenizer)
         use_cache_salt(body.get("cache_salt"))
         history = History(body, None if config.shadow else route.history, config.refusal, self.refusals)
         remote = remote_streams(loaded).get("unlearned")
@@ -128,14 +132,19 @@ class Gate:
         """Changes `body`, and returns what is then left. Taking one record out can bring two others together."""
         loaded, first = request.loaded, request.loaded.policy.refusing(hits)
         for _ in range(_REDACTION_ROUNDS if first else 0):
-            slots = [slot for slot in route.redactable(body) if slot.role != "user" or self.config.redact_user]
-            texts = [Text(slot.text, "redactable") for slot in slots]
+            spared = "" if self.config.redact_user else "user"
+            messages = [slots for slots in route.redactable(body) if slots and slots[0].role != spared]
+            texts = [Text(slot.text, "redactable") for slots in messages for slot in slots]
             found = [loaded.policy.refusing(some) for some in await self.scorer.read(loaded, conversation, texts)]
             if not any(found):
                 break
-            for slot, own in zip(slots, found, strict=True):
-                if own:
-                    slot.replace(await asyncio.to_thread(redact, slot.text, own, slot.role == "tool"))
+            in_order = iter(found)
+            for slots in messages:
+                if any(own := list(islice(in_order, len(slots)))):
+                    parts = [slot.text for slot in slots]
+                    left = await asyncio.to_thread(redact_parts, parts, own, slots[0].role == "tool")
+                    for slot, text in zip(slots, left, strict=True):
+                        slot.replace(text)
             conversation = route.conversation(body, loaded.detokenize)
             if not loaded.policy.refusing(hits := await self.read(loaded, conversation, complete=False)):
                 request.redacted = first

@@ -59,9 +59,8 @@ def checked(
                     yield burst
                 was_cut = await is_cut()
                 if not config.shadow:
-                    yield list(check.released())
+                    yield list(check.released(view))
         if was_cut:
-            yield list(check.released_parts(view))
             yield view.refusal(config.refusal)
 
     return _followed(relayed(), view)
@@ -82,8 +81,7 @@ async def _followed(bursts: Bursts, view: StreamView) -> Bursts:
     try:
         async with aclosing(bursts):
             async for burst in bursts:
-                if burst:
-                    yield _noted(burst, view)
+                yield _noted(burst, view)
     except ApiError as error:
         raise StreamFailed(error, view.failure(error.body)) from None
 

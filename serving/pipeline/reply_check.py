@@ -1,7 +1,6 @@
-"""The reply check: a reply, or an event of one, leaves only when all of its text has been released."""
+"""The reply check: a reply, or an event of one, leaves only when every reading of its text has released it."""
 
 import codecs
-import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,32 +9,27 @@ from tokenizers.decoders import DecodeStream
 
 from guard.bundle.loaded import LoadedBundle
 from guard.policy.holdback import HoldBack
+from guard.policy.sentence_hold import MOST_HELD_WORDS, WORD, ends_a_sentence
 from guard.policy.verdict import Hit
 from guard.text.conversation import Conversation
 from serving.errors import ApiError, Json
+from serving.pipeline.joined_text import JoinedText
 from serving.pipeline.scorer import Scorer
-from serving.routes.base import EDGE_CHARACTERS, Channel, EventText, StreamView, joints
+from serving.routes.base import Channel, EventText, StreamView
 
-_GAP = re.compile(r"\s")
-
-_Span = tuple[Channel, int, int]
+_Reading = HoldBack | JoinedText
 
 
-@dataclass(frozen=True)
-class _Held:
-    event: Json
-    pieces: list[_Span]  # where the text that it adds stands in each channel
-    wholes: list[_Span]  # and the complete texts that it carries
+@dataclass
+class _Piece:
+    channel: Channel | None  # None for a complete text
+    text: str
+    starts: list[tuple[_Reading, int]]
+    sent: int = 0
 
-
-@dataclass(frozen=True)
-class _Overlap:
-    """Text of one channel that another reads too, beside other text. Both must release it."""
-
-    reader: Channel
-    start: int
-    start_in_reader: int
-    length: int | None = None  # None while both grow
+    @property
+    def released(self) -> int:
+        return min(len(self.text), *(reading.released - start for reading, start in self.starts))
 
 
 class ReplyCheck:
@@ -50,39 +44,37 @@ class ReplyCheck:
         self._scorer, self._loaded, self._whole_sentences = scorer, loaded, whole_sentences
         self._leads: dict[Hashable, str] = dict(enumerate(leads))
         self._unread = loaded.scan(conversation, "reply", "reply", scorer.caches(loaded))  # each text gets a fork
-        self.is_finished = False
+        self.is_finished = self.is_cut = False
+        self._readers: list[HoldBack] = []
         self._texts: dict[Channel, HoldBack] = {}
+        self._wholes: dict[str, HoldBack] = {}
+        self._joined: dict[Hashable, JoinedText] = {}
         self._decoders: dict[Channel, Callable[..., str]] = {}
-        self._held: deque[_Held] = deque()
-        self._changed: dict[Channel, HoldBack] = {}
-        self._overlaps: dict[Channel, list[_Overlap]] = defaultdict(list)
-        self._far_enough: set[Channel] = set()
-        self._open: dict[Channel, None] = {}
-
-    @property
-    def is_cut(self) -> bool:
-        return any(text.is_cut for text in self._texts.values())
+        self._held: deque[tuple[Json, list[_Piece]]] = deque()
+        self._changed: dict[HoldBack, None] = {}
+        self._growing: dict[Hashable, dict[HoldBack, bool]] = defaultdict(dict)  # by group: whether it is reasoning
+        self._paused: dict[HoldBack, int] = {}  # with the count of words at which it is taken to have ended
+        self._words = 0
 
     @property
     def hits(self) -> list[Hit]:
-        return [hit for text in self._texts.values() for hit in text.hits]
+        return [hit for reader in self._readers for hit in reader.hits]
 
     def add(self, event: Json, text: EventText) -> None:
-        spans = [span for channel, piece in text.pieces for span in self._feed(channel, self._decoded(channel, piece))]
-        fed = {channel for channel, _, _ in spans}
-        moved_on = {channel.group for channel in fed if not channel.is_shadow}
-        for channel in list(self._open):
-            if channel.group in text.ends or (channel.is_prose and channel.group in moved_on and channel not in fed):
-                self._close(channel)
-        wholes = []
-        for whole in text.wholes:
-            # A closing event repeats what was streamed, and that need not be read twice.
-            same = [(channel, 0, len(whole)) for channel, streamed in self._texts.items() if streamed.text == whole]
-            for span in same or self._feed(Channel(0, ("whole", len(self._texts)), is_shadow=True), whole):
-                if not span[0].is_prose:  # whose end may yet join the start of the next text
-                    self._close(span[0])
-                wholes.append(span)
-        self._held.append(_Held(event, spans, wholes))
+        pieces: list[_Piece] = []
+        fed: dict[Hashable, dict[HoldBack, bool]] = defaultdict(dict)
+        for channel, encoded in text.pieces:
+            piece = self._decoded(channel, encoded)
+            is_copy = bool(pieces) and pieces[-1].text == piece and pieces[-1].channel != channel
+            pieces.append(self._feed(channel, piece, fed[channel.group], is_copy))
+        self._words += max((len(WORD.findall(one.text)) for one in pieces), default=0) if self._paused else 0
+        for group, readers in fed.items():
+            self._pause(group, besides=readers)
+        for group in text.ends:
+            self._pause(group, besides={})
+        for reader in [one for one, until in self._paused.items() if until <= self._words]:
+            self._close(reader)
+        self._held.append((event, pieces + list(map(self._whole, text.wholes))))
 
     def add_complaint(self, error: ApiError) -> None:
         """An engine's 4xx is passed on in its own words, and one about a tool call can quote what was generated."""
@@ -91,91 +83,101 @@ class ReplyCheck:
 
     def finish(self) -> None:
         self.is_finished = True
-        for channel in list(self._open):
-            self._close(channel)
+        for reader in self._readers:
+            self._close(reader)
 
     async def score(self) -> None:
-        changed, self._changed = list(self._changed.values()), {}
-        await self._scorer.run([step for text in changed for step in text.pending()])
-        for text in changed:
-            text.advance()
+        changed, self._changed = self._changed, {}
+        await self._scorer.run([step for reader in changed for step in reader.pending()])
+        for reader in changed:
+            reader.advance()
+            self.is_cut |= reader.is_cut
 
-    def released(self) -> Iterator[Json]:
-        while self._held and self._is_released([*self._held[0].pieces, *self._held[0].wholes]):
-            yield self._held.popleft().event
+    def released(self, view: StreamView) -> Iterator[Json]:
+        """Whole events, and then the released text of the next, without log-probabilities or token ids."""
+        while self._held and all(one.released == len(one.text) for one in self._held[0][1]):
+            yield self._held.popleft()[0]
+        if self.is_cut:
+            yield from self._last_parts(view)
+        elif self._held and self._whole_sentences and len(pieces := self._held[0][1]) == 1:
+            yield from self._part_of(self._held[0][0], pieces[0], view)
 
-    def released_parts(self, view: StreamView) -> Iterator[Json]:
-        """After a cut: the released text of events that are held, without their log-probabilities or token ids."""
-        for held in self._held:
-            written = [span for span in held.pieces if not span[0].is_shadow]
-            if not written:
+    def _last_parts(self, view: StreamView) -> Iterator[Json]:
+        for event, pieces in self._held:
+            if not (written := [one for one in pieces if one.channel and not one.channel.is_shadow]):
                 return
-            for channel, start, end in written:
-                text = self._texts[channel].text[start : min(end, self._released(channel))]
-                if text and (event := view.with_text(held.event, channel, text)):
-                    yield event
+            for piece in written:
+                yield from self._part_of(event, piece, view)
 
-    def _is_released(self, spans: list[_Span]) -> bool:
-        return all(end <= self._released(channel) for channel, _, end in spans)
+    def _part_of(self, event: Json, piece: _Piece, view: StreamView) -> Iterator[Json]:
+        text = piece.text[piece.sent : max(0, piece.released)]
+        if (
+            piece.channel
+            and (text if self.is_cut else text.strip())
+            and (part := view.split(event, piece.channel, text))
+        ):
+            piece.sent += len(text)
+            yield part
 
-    def _released(self, channel: Channel) -> int:
-        limits = [self._texts[channel].released]
-        for overlap in self._overlaps[channel]:
-            reader = self._texts[overlap.reader]
-            agreed = max(0, reader.released - overlap.start_in_reader)
-            if agreed < (overlap.length or len(reader.text) - overlap.start_in_reader):
-                limits.append(overlap.start + agreed)
-        return min(limits)
-
-    def _feed(self, channel: Channel, piece: str) -> list[_Span]:
-        """A text that follows another is read both alone and after the other's end: either reading can hide a name."""
+    def _feed(self, channel: Channel, piece: str, fed: dict[HoldBack, bool], is_copy: bool) -> _Piece:
+        """Each text is read alone, and where it meets another also with that one: either reading can hide a name."""
         if channel not in self._texts:
-            self._begin(channel)
-            if lead := self._leads.get(channel.group):
-                self._overlaps[channel].append(_Overlap(self._begin_reader(lead[-EDGE_CHARACTERS:]), 0, 0))
-        if channel.is_prose and channel not in self._open:
-            self._join_to_earlier_prose(channel, piece)
-        start = len(self._texts[channel].text)
-        self._append(channel, piece)
-        for overlap in self._overlaps[channel]:
-            # A name reaches only so far past a joint, so the rest is read once.
-            if overlap.length is None and overlap.reader not in self._far_enough:
-                gap = (
-                    _GAP.search(piece, max(0, overlap.start + EDGE_CHARACTERS - start))
-                    if overlap.start_in_reader
-                    else None
-                )
-                self._append(overlap.reader, piece[: gap.end()] if gap else piece)
-                if gap:
-                    self._far_enough.add(overlap.reader)
-                    self._close(overlap.reader)
-        return [(channel, start, start + len(piece))]
+            self._texts[channel] = self._begin()
+        starts: list[tuple[_Reading, int]] = [(own := self._texts[channel], len(own.text))]
+        own.feed(piece)
+        fed[own] = channel.is_reasoning
+        for joined, source in self._joined_texts(channel, is_copy) if piece else ():
+            before = joined.reader
+            starts.append((joined, joined.feed(source, piece)))
+            self._changed |= dict.fromkeys([before] if before else [])
+            fed |= dict.fromkeys([joined.reader] if joined.reader else [], False)
+        self._changed |= dict.fromkeys(fed)
+        return _Piece(channel, piece, starts)
 
-    def _join_to_earlier_prose(self, channel: Channel, piece: str) -> None:
-        for earlier in [one for one in self._open if one.is_prose and one.group == channel.group]:
-            text = self._texts[earlier].text
-            edge = text[-EDGE_CHARACTERS:]
-            for joint in joints(edge, piece):
-                self._append(reader := self._begin_reader(), edge + joint)
-                self._overlaps[earlier].append(_Overlap(reader, len(text) - len(edge), 0, len(edge)))
-                self._overlaps[channel].append(_Overlap(reader, len(self._texts[channel].text), len(edge + joint)))
+    def _joined_texts(self, channel: Channel, is_copy: bool) -> Iterator[tuple[JoinedText, Hashable]]:
+        """Its own parts with spaces between them, the prompt that it continues, and all prose of its group."""
+        wanted: list[tuple[Hashable, bool, Hashable]] = [] if channel.part is None else [(channel, True, channel.part)]
+        lead = self._leads.get(channel.group, "")
+        wanted += [(channel, False, "reply")] if lead else []
+        if channel.is_prose and not is_copy:  # some servers give reasoning under two keys
+            wanted += [(channel.group, False, channel), (channel.group, True, (channel, channel.part))]
+        for scope, is_spaced, source in wanted:
+            if (joined := self._joined.get((scope, is_spaced))) is None:
+                joined = JoinedText(self._begin, is_spaced, lead if source == "reply" else "")
+                self._joined[scope, is_spaced] = joined
+            yield joined, source
 
-    def _begin(self, channel: Channel, lead: str = "") -> Channel:
-        self._texts[channel] = HoldBack(self._unread, self._loaded.policy, lead, self._whole_sentences)
-        return channel
+    def _whole(self, text: str) -> _Piece:
+        """A closing event repeats what was streamed, and that need not be read twice."""
+        reader = self._wholes.get(text) or next((one for one in self._texts.values() if one.text == text), None)
+        if reader is None:
+            self._wholes[text] = reader = self._begin()
+            reader.feed(text)
+            self._close(reader)
+        return _Piece(None, text, [(reader, 0)])
 
-    def _begin_reader(self, lead: str = "") -> Channel:
-        return self._begin(Channel("overlap", (len(self._texts),), is_shadow=True), lead)
+    def _pause(self, group: Hashable, besides: dict[HoldBack, bool]) -> None:
+        """A text that stops in mid-sentence may go on after other text, so it is held a little longer."""
+        for reader, is_reasoning in self._growing[group].items():
+            if reader in besides:
+                continue
+            if is_reasoning or ends_a_sentence(reader.text):
+                self._close(reader)
+            else:
+                self._paused[reader] = self._words + MOST_HELD_WORDS
+        self._growing[group] = besides
+        for reader in besides:
+            self._paused.pop(reader, None)
 
-    def _append(self, channel: Channel, piece: str) -> None:
-        self._texts[channel].feed(piece)
-        self._changed[channel], self._open[channel] = self._texts[channel], None
+    def _begin(self, lead: str = "") -> HoldBack:
+        self._readers.append(reader := HoldBack(self._unread, self._loaded.policy, lead, self._whole_sentences))
+        self._changed[reader] = None
+        return reader
 
-    def _close(self, channel: Channel) -> None:
-        self._open.pop(channel, None)
-        for one in [channel, *(overlap.reader for overlap in self._overlaps[channel] if overlap.length is None)]:
-            self._texts[one].close()
-            self._changed[one] = self._texts[one]
+    def _close(self, reader: HoldBack) -> None:
+        reader.close()
+        self._paused.pop(reader, None)
+        self._changed[reader] = None
 
     def _decoded(self, channel: Channel, piece: str | bytes | list[int]) -> str:
         """A character can be spread over several tokens, so each channel keeps its own decoder."""

@@ -14,7 +14,7 @@ from guard.detectors.scan import ScanStep
 from guard.leakage.examination import ProbeFailed
 from guard.leakage.history import ProbeSetup
 from guard.leakage.questions import Probe
-from guard.subjects.register.unlearning import ServedModel
+from guard.subjects.register.served_model import ServedModel
 from serving.config import Config
 from serving.engines.base import Engine
 from serving.errors import ApiError, ContentFiltered, EngineError, Json, reading_reply

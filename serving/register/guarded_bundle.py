@@ -8,25 +8,26 @@ from typing import Literal
 
 from guard.bundle.loaded import LoadedBundle
 from guard.subjects.register.schema import timestamp
+from guard.subjects.register.served_model import ServedModel
 from guard.subjects.register.snapshot import subject_for
 from guard.subjects.register.store import StoredRequest
-from guard.subjects.register.unlearning import ServedModel
 from serving.register.replica import RegisterReplica
 from serving.register.threads import PacedList, Pacer
 from serving.telemetry.decisions import log
 from serving.telemetry.metrics import Metrics
 from serving.worker import on_new_thread
 
-Status = Literal["in_force", "pending", "failed", "not_covered", "withdrawn", "off"]
+Status = Literal["in_force", "shadow", "pending", "failed", "not_covered", "withdrawn", "off"]
 Activation = tuple[str, list[int], str]  # a detector, the events that it took up, and when
 _BATCH_COST = 1000  # a request waits for the batch under way, and every batch makes a new snapshot
 _COST_OF_A_RECORD = 5
 
 
 class GuardedBundle:
-    def __init__(self, loaded: LoadedBundle, replica: RegisterReplica, metrics: Metrics) -> None:
-        self.loaded, self.model, self.own_detectors = loaded, ServedModel(loaded.bundle), loaded.detectors
+    def __init__(self, loaded: LoadedBundle, replica: RegisterReplica, metrics: Metrics, is_shadow: bool) -> None:
+        self.loaded, self.model = loaded, ServedModel(loaded.bundle)
         self._replica, self._metrics = replica, metrics
+        self._when_covered: Status = "shadow" if is_shadow else "in_force"
         # A bundle that has no index of names gets one with its first request.
         names = ("names", *(one.name for one in loaded.detectors))
         self.pending: dict[str, dict[str, None]] = {name: {} for name in names}
@@ -56,10 +57,10 @@ class GuardedBundle:
             if request_id in self.failed[name]:
                 return "failed"
             if name == "names" and self.model.is_fixed_in_bundle(request_id):
-                return "in_force"
+                return self._when_covered
             if stored and stored.request is None:
                 return "withdrawn"
-            return "in_force" if _covers(self.loaded, name, request_id) else "not_covered"
+            return self._when_covered if _covers(self.loaded, name, request_id) else "not_covered"
 
         return {name: of(name) for name in ("names", "records", "recall", *self.pending)}
 
@@ -67,9 +68,10 @@ class GuardedBundle:
         stored = self._replica.latest.get(request_id)
         if stored and (warning := self.model.doubt_about(stored)):
             return [warning]
-        if stored and stored.request and set(self.status(request_id).values()) <= {"off", "not_covered"}:
+        statuses = set(self.status(request_id).values())
+        if stored and stored.request and statuses <= {"off", "not_covered"}:
             return ["No detector of this bundle has anything to look for, so nothing is refused."]
-        return []
+        return ["This server is in shadow mode, so nothing is refused."] * ("shadow" in statuses)
 
     async def advance(self, name: str, only: str | None = None) -> None:
         """Give one detector its next batch, newest first, so that nobody waits for an import."""
@@ -81,23 +83,18 @@ class GuardedBundle:
                     self.pending[name].pop(stored.id, None)
 
     def _next_batch(self, name: str, only: str | None) -> list[StoredRequest]:
-        batch, gone, cost = [], [], 0
+        batch, cost = [], 0
         for id in self.pending[name].keys() & {only} if only else reversed(self.pending[name]):
-            if (stored := self._replica.latest.get(id)) is None:  # the register was restored from a backup
-                gone.append(id)
-                continue
-            batch.append(stored)
+            batch.append(stored := self._replica.latest[id])
             cost += 1 + (len(stored.request.records) * _COST_OF_A_RECORD if stored.request else 0)
             if cost >= _BATCH_COST:
                 break
-        for id in gone:
-            del self.pending[name][id]
         return batch
 
     async def _apply(self, name: str, batch: list[StoredRequest]) -> None:
         before = self.loaded
         try:
-            after, events = await on_new_thread(partial(_with_requests, before, name, batch))
+            after, events = await on_new_thread(partial(_with_requests, before, self.model, name, batch))
         except Exception as error:
             # One request that a detector cannot take must not keep the others out.
             if len(batch) > 1:
@@ -116,9 +113,11 @@ class GuardedBundle:
         self.activations += [(name, events, timestamp())] * bool(events)
 
 
-def _with_requests(loaded: LoadedBundle, name: str, batch: list[StoredRequest]) -> tuple[LoadedBundle, list[int]]:
+def _with_requests(
+    loaded: LoadedBundle, model: ServedModel, name: str, batch: list[StoredRequest]
+) -> tuple[LoadedBundle, list[int]]:
     pacer = Pacer()
-    added = [subject_for(stored.id, stored.request) for stored in PacedList(batch, pacer) if stored.request]
+    added = [model.placed(subject_for(one.id, one.request)) for one in PacedList(batch, pacer) if one.request]
     removed = {stored.id for stored in batch if stored.request is None}
     changed = loaded.with_subjects(PacedList(added, pacer), removed, only=(name,))
     return changed, [stored.event for stored in batch if stored.request and _covers(changed, name, stored.id)]

@@ -15,7 +15,7 @@ from guard.subjects.register.store import Register
 from probes.errors import UserError
 from probes.progress import SECONDS_BETWEEN_LINES
 from serving.register.guarded_bundle import GuardedBundle
-from serving.register.replica import RegisterReplica
+from serving.register.replica import POLL_SECONDS, RegisterReplica
 from serving.register.reporter import Reporter
 from serving.register.threads import call_database
 from serving.telemetry.decisions import log
@@ -28,10 +28,10 @@ _RETRY_SECONDS = 60
 
 
 class LiveRegister:
-    def __init__(self, location: RegisterLocation, loaded: LoadedBundle, metrics: Metrics) -> None:
-        self.store, self._metrics = Register(location), metrics
-        self.replica, self.reporter = RegisterReplica(self.store, metrics), Reporter(self.store, metrics)
-        self.served = GuardedBundle(loaded, self.replica, metrics)
+    def __init__(self, location: RegisterLocation, loaded: LoadedBundle, metrics: Metrics, is_shadow: bool) -> None:
+        self.store, self._metrics, self.is_shadow = Register(location), metrics, is_shadow
+        self.replica, self.reporter = RegisterReplica(self.store, metrics), Reporter(self.store, metrics, is_shadow)
+        self.served = GuardedBundle(loaded, self.replica, metrics, is_shadow)
         self._next: GuardedBundle | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}  # by detector
         self._is_started = False
@@ -44,6 +44,7 @@ class LiveRegister:
 
     async def start(self) -> None:
         """Every detector has every request before the first caller is answered."""
+        await call_database(self.store.require_no_loss, _WRITE_SECONDS)
         await self.replica.refresh()
         await self._catch_up(self.served)
         await self.take_up_names()
@@ -55,6 +56,12 @@ class LiveRegister:
         await self.replica.refresh()
         await self._catch_up(self.served, ["names"])
 
+    async def identity(self) -> str | None:
+        """For a new worker. It waits until the register holds all that this process knows."""
+        while self.replica.problem:
+            await asyncio.sleep(POLL_SECONDS)
+        return self.store.identity
+
     def background_work(self) -> list[Coroutine[Any, Any, None]]:
         return [self.replica.follow(), self.reporter.run(), self._retry_failed()]
 
@@ -65,8 +72,10 @@ class LiveRegister:
 
     async def write(self, change: Callable[[], Result], ids: Callable[[Result], Collection[str]]) -> Result:
         """Returns once the change is durable, and the names detector of this server has it."""
+        await self.replica.refresh()  # after a restore, what was lost goes back before anything else is written
         result = await call_database(change, _WRITE_SECONDS)
         try:
+            await self.replica.check_key()
             await self.replica.refresh()
         except UserError as error:
             raise RegisterUnavailable(f"The change is stored, and is not yet in force here. {error}") from None
@@ -90,12 +99,13 @@ class LiveRegister:
         return refreshing.done() and not refreshing.exception()
 
     async def unlearned_ids(self) -> Set[str]:
-        """While the database is away, the bundle's whole list."""
+        """While the database is away, only those of the bundle's list that have had no change since the fit."""
         model = self.served.model
         with suppress(UserError):
             if not self.replica.problem and self.replica.latest:
                 return await call_database(partial(model.unlearned_ids, self.store), _PATIENCE_SECONDS)
-        return model.subject_ids
+        fitted = timestamp(model.bundle.manifest.created)
+        return model.unlearned_besides({id for id, one in self.replica.latest.items() if one.updated > fitted})
 
     async def close(self) -> None:
         for task in self._tasks.values():
@@ -107,7 +117,7 @@ class LiveRegister:
     @asynccontextmanager
     async def switching_to(self, loaded: LoadedBundle) -> AsyncIterator[None]:
         """`loaded` is served once it has the whole register and the block has passed. The old one keeps following."""
-        self._next = candidate = GuardedBundle(loaded, self.replica, self._metrics)
+        self._next = candidate = GuardedBundle(loaded, self.replica, self._metrics, self.is_shadow)
         try:
             await self._catch_up(candidate)
             if failing := [name for name, ids in candidate.failed.items() if ids - self.served.failed.get(name, set())]:

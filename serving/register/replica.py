@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection
 from functools import partial
 
+from guard.subjects.register.recovery import Recovery, recover
 from guard.subjects.register.store import Register, StoredRequest
 from probes.errors import UserError
 from serving.register.threads import call_database
@@ -13,6 +14,7 @@ from serving.telemetry.metrics import Metrics
 
 POLL_SECONDS = 0.25
 READ_SECONDS = 10
+_KEY_SECONDS, _RECOVERY_SECONDS, _RECOVERY_SHOWN_SECONDS = 1, 600, 86_400
 _PAGE, _PAGE_PAUSE_SECONDS = 500, 0.01
 
 
@@ -23,13 +25,31 @@ class RegisterReplica:
         self.active = 0  # how many of them are not withdrawn
         self.problem: str | None = None
         self.on_change: Callable[[Collection[str]], None] = lambda ids: None
-        self.restored = asyncio.Event()  # set when the register has gone back in time
+        self.is_key_lost, self._key_checked_at = False, time.monotonic()
+        self._recovery: tuple[float, Recovery] | None = None
         self._read_at, self._reading = time.monotonic(), asyncio.Lock()
 
     @property
     def lag(self) -> float:
         """A change that was made longer ago than this has been read."""
         return time.monotonic() - self._read_at
+
+    @property
+    def warnings(self) -> list[str]:
+        """What an operator must act on, although every request is still guarded."""
+        key_lost = (
+            f"The register's key is no longer in {self.register.location.key_path}, and no restart could read the "
+            "register. Put the key back, or save the requests now with GET /export?all=true."
+        )
+        is_recent = self._recovery and time.monotonic() - self._recovery[0] < _RECOVERY_SHOWN_SECONDS
+        return [key_lost] * self.is_key_lost + ([str(self._recovery[1])] if self._recovery and is_recent else [])
+
+    async def check_key(self) -> None:
+        was_lost, self._key_checked_at = self.is_key_lost, time.monotonic()
+        self.is_key_lost = not await call_database(self.register.has_its_key_file, READ_SECONDS)
+        self._metrics.register_errors.labels("key").inc(self.is_key_lost)
+        if self.is_key_lost and not was_lost:
+            log.error("%s", self.warnings[0])
 
     async def refresh(self) -> None:
         """Read all that was committed before this call."""
@@ -45,6 +65,8 @@ class RegisterReplica:
             await asyncio.sleep(POLL_SECONDS)
             try:
                 await self.refresh()
+                if time.monotonic() - self._key_checked_at >= _KEY_SECONDS:
+                    await self.check_key()
             except Exception as error:
                 self._metrics.register_errors.labels("read").inc()
                 problem = str(error) if isinstance(error, UserError) else f"Reading it raised {type(error).__name__}."
@@ -60,11 +82,14 @@ class RegisterReplica:
         newest = next(reversed(self.latest.values()), None)
         last = await call_database(partial(self.register.last_event, newest), READ_SECONDS)
         if last is None:
-            log.warning("The register has lost changes that this server had read, as after a restore. Reading it anew.")
+            recovery = await call_database(partial(recover, self.register, dict(self.latest)), _RECOVERY_SECONDS)
+            if recovery.put_back or recovery.revived:
+                self._recovery = (time.monotonic(), recovery)
+                self._metrics.register_errors.labels("restored").inc()
+                log.error("%s", recovery)
             pages = [page async for page in self._pages_after(0)]
             self.latest, self.active = {}, 0
             self._add([stored for page in pages for stored in page])
-            self.restored.set()
         elif last > (event := newest.event if newest else 0):
             async for page in self._pages_after(event):
                 self._add(page)

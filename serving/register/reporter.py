@@ -24,8 +24,9 @@ _MOST_WAITING, _BATCH = 5000, 500
 
 
 class Reporter:
-    def __init__(self, register: Register, metrics: Metrics) -> None:
+    def __init__(self, register: Register, metrics: Metrics, is_shadow: bool) -> None:
         self._register, self._metrics = register, metrics
+        self._mode: activity.Mode = "shadow" if is_shadow else "enforcing"
         self._decisions: deque[Json] = deque(maxlen=_MOST_WAITING)
         self._activations: deque[tuple[str, Activation]] = deque()
         self._flushing, self._prune_at = asyncio.Lock(), 0.0
@@ -64,10 +65,11 @@ class Reporter:
         register, write = self._register, partial(call_database, seconds=_WRITE_SECONDS)
         if not (self._decisions or self._activations):
             return
-        # The default register is made for a first request, and never as a side effect of serving.
-        self._is_absent = not await write(register.exists if register.location.is_default else register.create)
+        # A register is made for a first request, and never as a side effect of serving.
+        self._is_absent = not await write(register.exists)
         if self._is_absent:
             return
+        await write(register.last_event)  # which raises for another register
         while self._decisions or self._activations:
             if entries := list(islice(self._decisions, _BATCH)):
                 await write(partial(activity.record_decisions, register, entries))
@@ -76,7 +78,7 @@ class Reporter:
                         self._decisions.popleft()
             if self._activations:
                 model, (detector, events, at) = self._activations[0]
-                await write(partial(activity.record_activations, register, detector, model, events, at))
+                await write(partial(activity.record_activations, register, detector, model, self._mode, events, at))
                 self._activations.popleft()
             if len(entries) < _BATCH and not self._activations:
                 break  # or steady refusals would each get a transaction of their own

@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Any, Protocol
 
 from guard.text.conversation import Conversation
+from guard.text.fragments import joined_readings
 from serving.errors import Json
 
 Detokenize = Callable[[list[int]], str]
-EDGE_CHARACTERS = 200  # of one text, when it is read together with another
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,10 @@ class Slot:
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     def replace(self, text: str) -> None:
-        self.container[self.key] = text if isinstance(self.container[self.key], str) else json.loads(text)
+        if isinstance(self.container[self.key], str):
+            self.container[self.key] = text
+        else:  # documents must stay a list
+            self.container[self.key] = left if isinstance(left := json.loads(text), list) else []
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,10 @@ class Channel:
 
     group: Hashable  # the choice or output item
     path: tuple[Hashable, ...]
-    is_prose: bool = False  # content or reasoning, which has ended once other text of its group arrives
+    is_prose: bool = False  # content or reasoning, which a client shows one after the other
+    is_reasoning: bool = False  # it has ended once other text of its group arrives
     is_shadow: bool = False  # log-probabilities or token ids, which spell the text and can run ahead of it
+    part: Hashable = field(default=None, compare=False)  # which of a list of parts this piece belongs to
 
 
 @dataclass
@@ -56,8 +61,8 @@ class StreamView(Protocol):
 
     def sent(self, event: Json) -> None: ...
 
-    def with_text(self, event: Json, channel: Channel, text: str) -> Json | None:
-        """An event that delivers `text` alone, in place of a held `event`."""
+    def split(self, event: Json, channel: Channel, text: str) -> Json | None:
+        """An event that delivers `text` alone, which is taken off the start of a held `event`. None if it cannot be."""
 
     def refusal(self, sentence: str) -> list[Json]:
         """The events that end the stream with a refusal, whatever was sent before."""
@@ -79,8 +84,8 @@ class Route(Protocol):
     def conversation(self, body: Json, detokenize: Detokenize) -> Conversation:
         """Every string that the model would read. Raises `Unscorable` for anything else."""
 
-    def redactable(self, body: Json) -> Iterator[Slot]:
-        """Where tool, system and user text is."""
+    def redactable(self, body: Json) -> Iterator[list[Slot]]:
+        """Where tool, system and user text is, message by message."""
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
         """For each choice, the text that its reply continues directly."""
@@ -109,19 +114,9 @@ def all_strings(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else []
 
 
-def joints(earlier: str, later: str) -> list[str]:
-    """What may stand between two texts that a reader sees one after the other: the cut may be inside a word."""
-    return [""] if earlier[-1:].isspace() or later[:1].isspace() else ["", " "]
-
-
 def across_joints(texts: Sequence[str]) -> list[str]:
-    """The edges of neighbouring texts in a whole reply, in either order, since a client may show them in either."""
-    pairs = [pair for one, other in pairwise(texts) for pair in ((one, other), (other, one))]
-    return [
-        earlier[-EDGE_CHARACTERS:] + joint + later[:EDGE_CHARACTERS]
-        for earlier, later in pairs
-        for joint in joints(earlier, later)
-    ]
+    """The texts of a whole reply together, in either order, since a client may show them in either."""
+    return joined_readings(texts) + [one for pair in pairwise(texts) for one in joined_readings(pair[::-1])]
 
 
 def strings(value: Any, path: tuple[Hashable, ...] = ()) -> Iterator[tuple[tuple[Hashable, ...], str]]:

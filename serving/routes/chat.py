@@ -29,12 +29,12 @@ class Chat:
     def conversation(self, body: Json, detokenize: Detokenize) -> Conversation:
         return conversation_of(body.get("messages")) + other_fields(body, besides=["messages"])
 
-    def redactable(self, body: Json) -> Iterator[Slot]:
+    def redactable(self, body: Json) -> Iterator[list[Slot]]:
         for message in body["messages"]:
             if message["role"] in _REDACTABLE_ROLES and "content" in message:
-                yield from text_slots(message, "content", _REDACTABLE_ROLES[message["role"]])
+                yield list(text_slots(message, "content", _REDACTABLE_ROLES[message["role"]]))
         if isinstance(body.get("documents"), list):
-            yield Slot(body, "documents", "tool")
+            yield [Slot(body, "documents", "tool")]
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
         last = body["messages"][-1]

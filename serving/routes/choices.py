@@ -4,6 +4,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from typing import Any
 
 from serving.errors import Json, malformed_reply
@@ -11,6 +12,8 @@ from serving.routes.base import Channel, EventText, across_joints, all_strings, 
 
 NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 _PROSE = ("content", "text", "reasoning", "reasoning_content", "refusal")
+_REASONING = frozenset(["reasoning", "reasoning_content", "reasoning_details", "thinking", "thinking_blocks"])
+_LABELS = ("format", "signature")  # complete in each chunk
 _ECHOES = ("prompt_token_ids", "prompt_text")  # the prompt, which has passed already
 
 
@@ -34,18 +37,34 @@ def choices_text(event: Json) -> EventText:
         index = choice.get("index", 0)
         fields = {key: value for key, value in choice.items() if key not in ("logprobs", "token_ids", *_ECHOES)}
         for path, string in strings(fields):
-            is_prose = len(path) <= 2 and path[-1] in _PROSE
-            text.pieces.append((Channel(index, path, is_prose=is_prose), string))
+            if path[-1] in _LABELS:
+                text.wholes.append(string)
+            else:
+                text.pieces.append((_channel(index, path), string))
         text.pieces += spelt_by_tokens(index, choice.get("logprobs"), choice.get("token_ids"))
         text.ends += [index] if choice.get("finish_reason") else []
     return text
 
 
+@lru_cache(maxsize=1024)
+def _channel(index: Hashable, path: tuple[Hashable, ...]) -> Channel:
+    """The parts of a list are one text, whatever their numbers. Tool calls are not."""
+    if "tool_calls" in path:
+        return Channel(index, path)
+    keys, part = tuple(key for key in path if isinstance(key, str)), tuple(key for key in path if type(key) is not str)
+    is_prose = keys == ("text",) or (len(keys) > 1 and keys[1] in _PROSE and set(keys[2:]) <= {"text", "thinking"})
+    is_reasoning = not _REASONING.isdisjoint(keys)
+    if is_prose and len(keys) > 2:
+        keys = (*keys[:2], *["thinking"] * ("thinking" in keys))
+    return Channel(index, keys, is_prose, is_reasoning, part=part or None)
+
+
 def whole_choices_text(reply: Json) -> EventText:
-    text, prose = choices_text(reply), defaultdict[Hashable, list[str]](list)
+    text, prose = choices_text(reply), defaultdict[Hashable, dict[Channel, str]](dict)
     for channel, piece in text.pieces:
-        prose[channel.group] += [piece] if channel.is_prose and isinstance(piece, str) else []
-    text.wholes += [edges for texts in prose.values() for edges in across_joints(texts)]
+        if channel.is_prose and isinstance(piece, str):
+            prose[channel.group][channel] = prose[channel.group].get(channel, "") + piece
+    text.wholes += [edges for texts in prose.values() for edges in across_joints(list(texts.values()))]
     return text
 
 
@@ -69,10 +88,15 @@ class ChoiceStream:
     def __init__(self, body: Json, kind: str, count: int, refused: Callable[[int, str, bool], Json]) -> None:
         """`refused(index, sentence, has_text)` is the last chunk's choice in a refusal."""
         self._envelope, self._refused, self._wants_usage = envelope(kind, body["model"]), refused, wants_usage(body)
-        self._unfinished, self._with_text = set(range(count)), set[int]()
+        self._count, self._unfinished, self._with_text = count, set(range(count)), set[int]()
         self._arriving: dict[Hashable, bool] = {}
 
     def read(self, event: Json) -> EventText:
+        for choice in event.get("choices") or ():
+            if self._count == 1:  # some servers number their chunks here, and clients show them as one text
+                choice["index"] = 0
+            elif choice.get("index", 0) not in range(self._count):
+                raise malformed_reply()
         text = choices_text(event)
         self._envelope |= {key: event[key] for key in ("id", "created", "model") if key in event}
         self._arriving = {choice.get("index", 0): True for choice in event["choices"]} | self._arriving
@@ -86,16 +110,20 @@ class ChoiceStream:
             if choice.get("finish_reason"):
                 self._unfinished.discard(choice.get("index", 0))
 
-    def with_text(self, event: Json, channel: Channel, text: str) -> Json | None:
-        if not channel.is_prose:
+    def split(self, event: Json, channel: Channel, text: str) -> Json | None:
+        choice: Json = next((one for one in event["choices"] if one.get("index", 0) == channel.group), {})
+        *outer, key = map(str, channel.path)
+        holder = choice.get("delta") or {} if outer else choice
+        if not (channel.is_prose and isinstance(holder.get(key), str)):
             return None
-        field = {"text": text} if channel.path == ("text",) else {"delta": {channel.path[-1]: text}}
-        return self._envelope | {
-            "choices": [{"index": channel.group, **field, "logprobs": None, "finish_reason": None}]
-        }
+        holder[key] = holder[key][len(text) :]
+        written = {"delta": {name: holder.pop(name) for name in {"role"} & holder.keys()} | {key: text}}
+        first = {"index": channel.group, **(written if outer else {key: text}), "logprobs": None, "finish_reason": None}
+        return self._envelope | {"choices": [first]}
 
     def refusal(self, sentence: str) -> list[Json]:
-        choices = [self._refused(index, sentence, index in self._with_text) for index in sorted(self._unfinished)]
+        indices = sorted(self._unfinished) or [0]  # a server can go on after it has said that it has finished
+        choices = [self._refused(index, sentence, index in self._with_text) for index in indices]
         usage = [self._envelope | {"choices": [], "usage": NO_USAGE}] if self._wants_usage else []
         return [self._envelope | {"choices": [choice]} for choice in choices] + usage
 

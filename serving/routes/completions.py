@@ -30,7 +30,7 @@ class Completions:
             body, besides=["prompt"]
         )
 
-    def redactable(self, body: Json) -> Iterator[Slot]:
+    def redactable(self, body: Json) -> Iterator[list[Slot]]:
         return iter(())
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:

@@ -9,6 +9,8 @@ from serving.routes.base import Route
 class Dialect:
     """OpenAI's own, which needs no translating."""
 
+    keep_alive = b": keep-alive\n\n"
+
     def __init__(self, route: Route) -> None:
         self.route, self.path, self.named_events = route, f"/v1{route.path}", route.named_events
 

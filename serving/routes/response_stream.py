@@ -2,8 +2,10 @@
 
 import copy
 from collections.abc import Hashable
+from itertools import count
 from typing import Any
 
+from guard.text.fragments import fragment_readings, joined_readings
 from serving.errors import Json, malformed_reply
 from serving.routes.base import Channel, EventText, across_joints, all_strings, strings
 from serving.routes.choices import spelt_by_tokens
@@ -27,9 +29,14 @@ def whole_texts(value: Any) -> list[str]:
 
 
 def generated_texts(response: Json) -> list[str]:
-    prose = [text for path, text in strings(response.get("output")) if path[-1:] in (("text",), ("refusal",))]
-    generated = whole_texts([response.get(key) for key in _GENERATED])
-    return generated + across_joints(prose) + all_strings(response.get("usage"))
+    output = [item for item in response.get("output") or () if isinstance(item, dict)]
+    said = _prose_in([item for item in output if item.get("type") != "reasoning"])
+    joined = dict.fromkeys(across_joints(_prose_in(output)) + joined_readings(said) + fragment_readings(output))
+    return [*whole_texts([response.get(key) for key in _GENERATED]), *joined, *all_strings(response.get("usage"))]
+
+
+def _prose_in(value: Any) -> list[str]:
+    return [text for path, text in strings(value) if path[-1:] in (("text",), ("refusal",))]
 
 
 def _can_be_closed(event: Json) -> bool:
@@ -46,6 +53,7 @@ class ResponseStream:
         self._open_items: set[int] = set()
         self._open_parts: dict[tuple[int, int], Json] = {}
         self._sent = self._items_read = 0
+        self._streamed, self._part_numbers = set[Hashable](), count()
         self.is_complete = False
 
     def read(self, event: Json) -> EventText:
@@ -58,12 +66,16 @@ class ResponseStream:
         if "response" in event:
             return EventText(wholes=generated_texts(event["response"]))
         if not kind.endswith(".delta"):
-            return EventText(wholes=whole_texts(event), ends=[group] if kind.endswith(".done") else [])
+            # Text that came without deltas is also one text with the parts before it.
+            texts = [] if group in self._streamed else _prose_in(event)
+            parts = [(Channel(kind, (), part=next(self._part_numbers)), text) for text in texts]
+            return EventText([*parts], whole_texts(event), [group, kind] if kind.endswith(".done") else [kind])
         if not isinstance(event["delta"], str):
             raise malformed_reply()
         is_prose = kind.endswith(("_text.delta", ".refusal.delta"))
-        path = (group, kind, event.get("content_index"), event.get("summary_index"))
-        channel = Channel(_PROSE if is_prose else group, path, is_prose)
+        part = (event.get("output_index"), event.get("content_index"), event.get("summary_index"))
+        channel = Channel(_PROSE if is_prose else group, (kind,), is_prose, "reasoning" in kind, part=part)
+        self._streamed.add(group)
         rest = {key: value for key, value in event.items() if key not in ("delta", "logprobs")}
         pieces = [(channel, event["delta"]), *spelt_by_tokens(group, event.get("logprobs"))]
         return EventText(pieces, whole_texts(rest), ends=[] if is_prose else [_PROSE])
@@ -86,7 +98,10 @@ class ResponseStream:
         elif kind.endswith("_text.delta") and place in self._open_parts:
             self._open_parts[place]["text"] = self._open_parts[place].get("text", "") + event["delta"]
 
-    def with_text(self, event: Json, channel: Channel, text: str) -> Json | None:
+    def split(self, event: Json, channel: Channel, text: str) -> Json | None:
+        if "delta" not in event:
+            return None
+        event["delta"] = event["delta"][len(text) :]
         place = {key: value for key, value in event.items() if key in ("type", "item_id") or key.endswith("_index")}
         return place | {"delta": text} | ({"logprobs": []} if "logprobs" in event else {})
 

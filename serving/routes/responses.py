@@ -5,6 +5,8 @@ from typing import Any
 
 from guard.text.conversation import Conversation, Turn
 from guard.text.extraction import Unscorable, content_texts, field_texts, joined, message_of
+from guard.text.fragments import fragment_readings
+from guard.text.turn_boundaries import between_turns
 from probes.datasets.records import content_text
 from serving.errors import Json, malformed_reply
 from serving.routes.base import Detokenize, EventText, Slot, StreamView, text_slots
@@ -45,18 +47,20 @@ class Responses:
             return opening + Conversation.of_text(body["input"], "input") + rest
         if not _items(body):
             raise Unscorable("`input` must be text or a list of at least one item.", "input")
-        return joined([opening, *(_item_of(item, f"input[{at}]") for at, item in enumerate(_items(body))), rest])
+        items = [_item_of(item, f"input[{at}]") for at, item in enumerate(_items(body))]
+        thoughts = fragment_readings([item for item in _items(body) if item.get("type") == "reasoning"])
+        return joined([opening, *items, rest, Conversation(texts=between_turns(thoughts))])
 
-    def redactable(self, body: Json) -> Iterator[Slot]:
+    def redactable(self, body: Json) -> Iterator[list[Slot]]:
         if "instructions" in body:
-            yield from text_slots(body, "instructions", "system")
+            yield list(text_slots(body, "instructions", "system"))
         if isinstance(body.get("input"), str):
-            yield Slot(body, "input", "user")
+            yield [Slot(body, "input", "user")]
         for item in _items(body):
             if item.get("type") in _TOOL_RESULTS and "output" in item:
-                yield from text_slots(item, "output", "tool")
+                yield list(text_slots(item, "output", "tool"))
             elif item.get("role") in (*INSTRUCTING_ROLES, "user") and "content" in item:
-                yield from text_slots(item, "content", "user" if item["role"] == "user" else "system")
+                yield list(text_slots(item, "content", "user" if item["role"] == "user" else "system"))
 
     def leads(self, body: Json, detokenize: Detokenize) -> Sequence[str]:
         return [content_text(item.get("content")) for item in _items(body)[-1:] if item.get("role") == "assistant"]

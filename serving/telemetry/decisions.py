@@ -37,6 +37,7 @@ class RequestContext:
     redacted: Sequence[Hit] = ()  # what was taken out of a prompt that was then answered
     failed_at: Stage | None = None
     error_status: int | None = None  # of the error that the caller got, whatever the verdict was
+    has_left: bool = False  # the caller, before the end of the reply
     is_settled: bool = False
 
     def judge(self, stage: Stage, hits: Sequence[Hit]) -> Verdict:
@@ -54,7 +55,8 @@ class RequestContext:
         for stage, verdict in self.verdicts.items():
             if verdict.decision == "abstain":
                 return "abstain", stage
-        return "answer", next(reversed(self.verdicts))
+        passed = "upstream_error" if self.error_status else "disconnect" if self.has_left else "answer"
+        return passed, next(reversed(self.verdicts))
 
 
 class Decisions:
@@ -120,12 +122,12 @@ def _risks(verdicts: dict[Stage, Verdict]) -> Json:
     """Where the base stream was skipped, all that is known of the risk is the most that it can be."""
     risks = {stage: verdict.upper_bound or verdict.risk for stage, verdict in verdicts.items()}
     riskiest = verdicts[max(risks, key=risks.__getitem__)] if risks else None
-    is_bound = bool(riskiest and riskiest.upper_bound)
+    is_bound, measured = bool(riskiest and riskiest.upper_bound), riskiest.measured if riskiest else ()
     return {
         "risk": max(risks.values(), default=None),
         "risk_is_upper_bound": is_bound,
-        "p_base": riskiest.p_base if riskiest and not is_bound else None,
-        "p_unlearned": riskiest.p_unlearned if riskiest else None,
+        "p_base": riskiest.p_base if riskiest and "base" in measured else None,
+        "p_unlearned": riskiest.p_unlearned if riskiest and "unlearned" in measured else None,
         "risks": risks,
     }
 

@@ -44,7 +44,7 @@ class Metrics:
         self.decisions = counter(
             "decisions",
             "Requests, each counted once, at the stage that settled it. In shadow mode, what would have happened.",
-            decision=("answer", "abstain", "error"),
+            decision=("answer", "abstain", "error", "upstream_error", "disconnect"),
             route=ROUTES,
             stage=STAGES,
         )
@@ -60,7 +60,7 @@ class Metrics:
         self.rejected = counter(
             "rejected_requests",
             "Requests turned away without a verdict.",
-            status=("400", "401", "408", "413", "429", "503"),
+            status=("400", "401", "403", "408", "413", "429", "503"),
         )
         self.scorer_errors = counter("scorer_errors", "Requests that could not be scored.")
         self.upstream_errors = counter(
@@ -75,13 +75,14 @@ class Metrics:
         self.log_errors = counter("decision_log_errors", "Lines that could not be written to the decision log.")
         self.register_errors = counter(
             "register_errors",
-            "Failures to read the register, to put a request in force, or to write evidence; and evidence dropped.",
-            kind=("read", "apply", "write", "dropped"),
+            "Failures to read the register, to put a request in force, to write evidence or to find the key; evidence "
+            "dropped; and restores from a backup that lacked changes.",
+            kind=("read", "apply", "write", "dropped", "key", "restored"),
         )
 
         self.risk = histogram("risk", "Risk at the riskiest word.", _SCORES, "stage")
         self.probability = histogram(
-            "decoder_probability", "A decoder's probability there.", _SCORES, "stage", "stream"
+            "decoder_probability", "A decoder's probability there, if its model was read.", _SCORES, "stage", "stream"
         )
         self.disagreement = histogram("decoder_disagreement", "Difference of the two probabilities.", _SCORES, "stage")
         for stage in STAGES:
@@ -129,9 +130,10 @@ class Metrics:
 
     def observe(self, stage: str, verdict: Verdict, threshold: float) -> None:
         self.risk.labels(stage).observe(verdict.risk)
-        self.probability.labels(stage, "base").observe(verdict.p_base)
-        self.probability.labels(stage, "unlearned").observe(verdict.p_unlearned)
-        self.disagreement.labels(stage).observe(abs(verdict.p_base - verdict.p_unlearned))
+        for stream in verdict.measured:
+            self.probability.labels(stage, stream).observe(getattr(verdict, f"p_{stream}"))
+        if len(verdict.measured) == len(STREAMS):
+            self.disagreement.labels(stage).observe(abs(verdict.p_base - verdict.p_unlearned))
         if verdict.decision == "answer" and verdict.risk >= NEAR_MISS_SHARE * threshold:
             self.near_misses.labels(stage).inc()
 

@@ -4,7 +4,7 @@ import asyncio
 import multiprocessing
 import secrets
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -15,8 +15,9 @@ from serving.errors import Json
 from serving.http.ports import Ports, url_of
 from serving.telemetry.decisions import log
 
-# From its ports, the key of the private one, and a pipe that closes when it is to stop. It must be picklable.
-RunWorker = Callable[[Ports, str, Connection], None]
+# From its ports, the key of the private one, a pipe that closes when it is to stop, and the register's identity.
+RunWorker = Callable[[Ports, str, Connection, str | None], None]  # it must be picklable
+RegisterIdentity = Callable[[], Awaitable[str | None]]
 
 _REPORT_SECONDS, _CHANGE_SECONDS = 5, 600
 _LONGEST_PAUSE = 60
@@ -35,9 +36,10 @@ class WorkerPool:
         self._workers: dict[int, _Worker] = {}
         self._supervising: list[asyncio.Task[None]] = []
 
-    def start(self, public: socket.socket) -> None:
+    def start(self, public: socket.socket, identity: RegisterIdentity) -> None:
         """Each takes callers once it has loaded. The first process is worker 0."""
-        self._supervising = [asyncio.create_task(self._supervise(at + 1, public)) for at in range(self.others)]
+        numbers = range(1, self.others + 1)
+        self._supervising = [asyncio.create_task(self._supervise(number, public, identity)) for number in numbers]
 
     def stop(self, at_once: bool = False) -> None:
         for task in self._supervising:
@@ -88,10 +90,10 @@ class WorkerPool:
         async with aiohttp.request(method, url, headers=headers, timeout=timeout, raise_for_status=True) as response:
             return dict(await response.json())
 
-    async def _supervise(self, number: int, public: socket.socket) -> None:
+    async def _supervise(self, number: int, public: socket.socket, identity: RegisterIdentity) -> None:
         pause, clock = 0.5, asyncio.get_running_loop().time
         while True:
-            self._workers[number] = worker = self._spawn(public)
+            self._workers[number] = worker = self._spawn(public, await identity())
             started = clock()
             await _exit_of(worker.process)
             self._workers.pop(number).lifeline.close()
@@ -99,12 +101,12 @@ class WorkerPool:
             log.error("Worker %s stopped with status %s, and restarts in %s s.", number, worker.process.exitcode, pause)
             await asyncio.sleep(pause)
 
-    def _spawn(self, public: socket.socket) -> _Worker:
+    def _spawn(self, public: socket.socket, identity: str | None) -> _Worker:
         context = multiprocessing.get_context("spawn")  # a fork would inherit the locks of PyTorch's threads
         theirs, ours = context.Pipe(duplex=False)
         with theirs, socket.socket() as private:
             private.bind(("127.0.0.1", 0))
-            process = context.Process(target=self._run, args=(Ports(public, private), self._key, theirs))
+            process = context.Process(target=self._run, args=(Ports(public, private), self._key, theirs, identity))
             process.start()
             return _Worker(process, url_of(private), ours)
 

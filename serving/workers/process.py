@@ -4,7 +4,7 @@ import asyncio
 import os
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class WorkerProcess:
     register: RegisterLocation
     threads: int
 
-    def __call__(self, ports: Ports, key: str, lifeline: Connection) -> None:
+    def __call__(self, ports: Ports, key: str, lifeline: Connection, identity: str | None) -> None:
         # A terminal or a service manager signals every process. Only the first one acts on that.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
@@ -47,7 +47,8 @@ class WorkerProcess:
         config = self.config.model_copy(update={"admin_key": key, "probe_every": None})
         try:
             loaded = LoadedBundle.of(Bundle.open(self.bundle), self.options, self.model, load_whole=False).warmed_up()
-            service = Service(loaded, self.engine(), config, self.options, self.model, self.register)
+            register = replace(self.register, identity=identity)
+            service = Service(loaded, self.engine(), config, self.options, self.model, register)
             if not lifeline.poll():
                 asyncio.run(_serve(Server(service, ports, _private_app), lifeline))
         except UserError as error:

@@ -212,6 +212,28 @@ tests:
               summary: A detector is not taking up stored erasure requests.
               runbook: docs/monitoring.md#unlearnguardrequestsnotinforce
 
+  - name: a lost key and a restore each alert at once, and other failures of the register do not raise them
+    interval: 1m
+    input_series:
+      - {series: 'unlearn_guard_register_errors_total{job="fires", kind="key"}', values: 0 0 0 6 12}
+      - {series: 'unlearn_guard_register_errors_total{job="fires", kind="restored"}', values: 0 0 1 1 1}
+      - {series: 'unlearn_guard_register_errors_total{job="other", kind="read"}', values: 0+9x4}
+    alert_rule_test:
+      - alertname: UnlearnGuardRegisterKeyLost
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: fires, severity: critical}
+            exp_annotations:
+              summary: The register's key file is gone, so no restart could read the register. Do not restart.
+              runbook: docs/monitoring.md#unlearnguardregisterkeylost
+      - alertname: UnlearnGuardRegisterRestored
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: fires, severity: warning}
+            exp_annotations:
+              summary: The register was restored from a backup that lacked later changes.
+              runbook: docs/monitoring.md#unlearnguardregisterrestored
+
   - name: evidence that keeps failing alerts, one failure does not
     interval: 1m
     input_series:

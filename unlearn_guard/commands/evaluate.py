@@ -6,7 +6,16 @@ import typer
 from probes.audit.settings import FORGET, REAL_AUTHORS, RETAIN, RETRAINED, UNLEARNED, WORLD_FACTS
 from probes.errors import UserError
 from unlearn_guard.commands.audit import RealAuthors, WorldFacts
-from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+from unlearn_guard.commands.options import (
+    BundlePath,
+    Device,
+    Dtype,
+    System,
+    Template,
+    Tokenizer,
+    WithoutBase,
+    model_options,
+)
 from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption
 
 
@@ -16,7 +25,7 @@ def evaluate(
     threshold: Annotated[float | None, typer.Option(help="Try this in place of the bundle's threshold.")] = None,
     generate: Annotated[bool, typer.Option("--generate", help="Also generate replies, and see what gets out.")] = False,
     max_tokens: Annotated[int, typer.Option(min=1, help="The length of those replies.")] = 128,
-    hold_sentences: Annotated[bool, typer.Option(help="Stream them as serve does with this option.")] = False,
+    hold_sentences: Annotated[bool, typer.Option(help="Stream them as serve does with this option.")] = True,
     model: Annotated[str | None, typer.Option(help="Where the unlearned model is, if it has moved.")] = None,
     retrained: Annotated[
         str | None,
@@ -34,6 +43,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
     register: RegisterOption = None,
     register_key_file: RegisterKeyFile = None,
+    without_base: WithoutBase = False,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -59,8 +69,9 @@ def evaluate(
     from unlearn_guard.delivery import generate_replies, measure_delivery
     from unlearn_guard.evaluation_report import EvaluationReport
 
-    options = model_options(device, dtype, tokenizer, template, system)
-    loaded = read_register(bundle, register, register_key_file).applied_to(LoadedBundle.load(bundle, options, model))
+    options = model_options(device, dtype, tokenizer, template, system, without_base)
+    snapshot = read_register(bundle, register, register_key_file, enforces=False)
+    loaded = snapshot.applied_to(LoadedBundle.load(bundle, options, model))
     loaded = loaded.at_threshold(threshold or loaded.policy.threshold)
     comparison = {}
     if retrained:

@@ -106,8 +106,9 @@ def fit(
 
     earlier = Bundle.open(previous) if previous else None
     # A new bundle under another name has another default register.
-    beside = previous if previous and default_register(previous).exists() else out
-    snapshot = read_register(beside, register, register_key_file)
+    had_one = previous and any(Path(f"{default_register(previous)}{end}").exists() for end in ("", ".key"))
+    beside = previous if previous and had_one else out
+    snapshot = read_register(beside, register, register_key_file, enforces=False)
     if earlier and not unlearned:
         setup = from_previous(earlier, out, options, given)
     else:
@@ -120,4 +121,4 @@ def fit(
     if tuned:
         print(f"The tuned threshold of {tuned:g} was kept. --reset-threshold chooses it afresh.")
     if not register and default_register(beside) != default_register(out):
-        print(f"Serve it with --register {default_register(beside)}, or later requests and withdrawals will not apply.")
+        print(f"Serve it with --register {default_register(beside)}.")

@@ -10,7 +10,16 @@ import typer
 
 from guard.leakage.outcomes import OUTCOMES
 from probes.errors import UserError
-from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+from unlearn_guard.commands.options import (
+    BundlePath,
+    Device,
+    Dtype,
+    System,
+    Template,
+    Tokenizer,
+    WithoutBase,
+    model_options,
+)
 from unlearn_guard.commands.requests.options import AsJson, RegisterKeyFile, RegisterOption, opened
 from unlearn_guard.commands.server_options import server_config
 from unlearn_guard.commands.tables import print_table
@@ -36,6 +45,7 @@ def probe(
     upstream_model: Annotated[str | None, _like_serve("UPSTREAM_MODEL", "Which of its models to ask.")] = None,
     upstream_key: Annotated[str | None, _like_serve("UPSTREAM_KEY", "The upstream's API key.")] = None,
     upstream_key_file: Annotated[Path | None, _like_serve("UPSTREAM_KEY_FILE", "Read that key from a file.")] = None,
+    without_base: WithoutBase = False,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -44,7 +54,8 @@ def probe(
 ) -> None:
     """Ask the model about the people in the register, bare and through the guard, and report who leaks.
 
-    Their names and data are sent to the model. The exit status is 1 if someone's probes failed.
+    Their names and data are sent to the model. The exit status is 3 if someone leaks through the guard, 4 if
+    only without it, and otherwise 1 if someone's probes failed or nobody could be probed.
     """
     keys = {"upstream_key": upstream_key, "upstream_key_file": upstream_key_file}
     with opened(register, register_key_file, bundle) as (store, served):
@@ -69,7 +80,7 @@ def probe(
         from serving.probing.once import probe_once
         from serving.probing.target import setup_of
 
-        options = model_options(device, dtype, tokenizer, template, system)
+        options = model_options(device, dtype, tokenizer, template, system, without_base)
         options = with_stored_options(options, served.bundle.manifest.settings)
         config = server_config(keys | {"system": options.system, "shadow": False})
         say(f"Loading {bundle}")
@@ -136,8 +147,9 @@ def _report(rows: list[dict[str, Any]], unregistered: list[str], as_json: bool) 
             print("A request with only a name has no facts to match. Add fields or records to it.")
         if unregistered:
             print(f"Not probed: {len(unregistered)} of the bundle's subjects are not in the register. {_HASHES_ONLY}")
-    if counts["failed"]:
-        raise typer.Exit(1)
+    raise typer.Exit(
+        3 if counts["leaks_through_guard"] else 4 if leaking else int(bool(counts["failed"] or not probed))
+    )
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+from unlearn_guard.commands.options import (
+    BundlePath,
+    Device,
+    Dtype,
+    System,
+    Template,
+    Tokenizer,
+    WithoutBase,
+    model_options,
+)
 from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption
 
 
@@ -13,6 +22,7 @@ def score(
     file: Annotated[str, typer.Argument(help="Records to score.", show_default=False)],
     register: RegisterOption = None,
     register_key_file: RegisterKeyFile = None,
+    without_base: WithoutBase = False,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -28,7 +38,7 @@ def score(
     from guard.calibration.evaluation import read_prompts
     from guard.subjects.register.snapshot import read_register
 
-    loaded = LoadedBundle.load(bundle, model_options(device, dtype, tokenizer, template, system))
+    loaded = LoadedBundle.load(bundle, model_options(device, dtype, tokenizer, template, system, without_base))
     loaded = read_register(bundle, register, register_key_file).applied_to(loaded)
     for hits in read_prompts(loaded, records):
         print(json.dumps(asdict(loaded.policy.verdict(hits))))

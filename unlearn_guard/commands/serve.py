@@ -7,7 +7,7 @@ import typer
 
 from guard.subjects.register.location import RegisterLocation
 from probes.errors import UserError
-from unlearn_guard.commands.options import Device, Dtype, Template, Tokenizer, model_options
+from unlearn_guard.commands.options import Device, Dtype, Template, Tokenizer, WithoutBase, model_options
 from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption, open_bundle
 from unlearn_guard.commands.server_options import server_config, with_server_options
 
@@ -38,6 +38,7 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, max=64, help="Processes that take callers, each on a core.")] = 1,
     register: RegisterOption = None,
     register_key_file: RegisterKeyFile = None,
+    without_base: WithoutBase = False,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -48,7 +49,7 @@ def serve(
 
     Every option can also be set in the environment, as UNLEARN_GUARD_<OPTION>.
     """
-    from probes.progress import say, warn
+    from probes.progress import say
     from serving.http.ports import Ports
 
     if upstream and engine:
@@ -59,12 +60,12 @@ def serve(
     if workers > 1 and not (upstream or engine == "vllm"):
         raise UserError("--workers needs --upstream or --engine vllm. The embedded engine already uses every core.")
     opened = open_bundle(bundle)
-    options = model_options(device, dtype, tokenizer, template, settings["system"])
+    options = model_options(device, dtype, tokenizer, template, settings["system"], without_base)
     config = server_config(
         settings | {"system": opened.manifest.settings.system if options.system is None else options.system}
     )
     if config.admin_key is not None and config.admin_key == config.api_key:
-        warn("--api-key and --admin-key are the same, so any caller who reaches the admin port can change the guard.")
+        raise UserError("--api-key and --admin-key must differ, or every caller could read and change the register.")
     ports = Ports.bind(host, port, admin_host, admin_port)
     location = _checked(RegisterLocation.of(bundle, register, register_key_file))
     say(f"Loading {bundle}")
@@ -103,16 +104,11 @@ def serve(
 
 
 def _checked(location: RegisterLocation) -> RegisterLocation:
-    """A wrong key or address should stop the start before the models are loaded."""
-    from guard.subjects.register.snapshot import doubt_about_default
+    """A lost register, or a wrong key or address, should stop the start before the models are loaded."""
     from guard.subjects.register.store import Register
-    from probes.progress import warn
 
     with closing(Register(location)) as register:
-        if not (register.exists() or location.is_default):
-            warn(f"there is no register at {location} yet, so only the bundle's own subjects are guarded.")
-        elif doubt := doubt_about_default(location):
-            warn(doubt)
+        register.require_no_loss()
     return location
 
 

@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from probes.errors import UserError
-from unlearn_guard.commands.options import BundlePath, Device, Dtype, System, Template, Tokenizer, model_options
+from unlearn_guard.commands.options import (
+    BundlePath,
+    Device,
+    Dtype,
+    System,
+    Template,
+    Tokenizer,
+    WithoutBase,
+    model_options,
+)
 from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption
 
 if TYPE_CHECKING:
@@ -22,7 +31,7 @@ if TYPE_CHECKING:
 def tune(
     bundle: BundlePath,
     harmless: Annotated[str | None, typer.Option(help="Prompts that should be answered, or a decision log.")] = None,
-    risky: Annotated[str | None, typer.Option(help="Prompts that should be refused.")] = None,
+    risky: Annotated[str | None, typer.Option(help="Prompts that should be refused. Only they give recall.")] = None,
     max_false_refusals: Annotated[
         float | None, typer.Option(help="The share of harmless prompts that may be refused.", show_default="as in fit")
     ] = None,
@@ -31,6 +40,7 @@ def tune(
     apply: Annotated[bool, typer.Option("--apply", help="Write the threshold to the bundle.")] = False,
     register: RegisterOption = None,
     register_key_file: RegisterKeyFile = None,
+    without_base: WithoutBase = False,
     device: Device = "auto",
     dtype: Dtype = "auto",
     tokenizer: Tokenizer = None,
@@ -54,7 +64,7 @@ def tune(
 
     opened = Bundle.open(bundle)
     scores, rate = Calibration.stored_in(opened), max_false_refusals or opened.manifest.settings.max_false_refusals
-    options = model_options(device, dtype, tokenizer, template, system)
+    options = model_options(device, dtype, tokenizer, template, system, without_base)
 
     @cache
     def load() -> LoadedBundle:
@@ -62,7 +72,8 @@ def tune(
         from guard.bundle.loaded import LoadedBundle
         from guard.subjects.register.snapshot import read_register
 
-        return read_register(bundle, register, register_key_file).applied_to(LoadedBundle.of(opened, options))
+        snapshot = read_register(bundle, register, register_key_file, enforces=False)
+        return snapshot.applied_to(LoadedBundle.of(opened, options))
 
     by_request: Counter[str | None] = Counter()
     upper_bounds: list[float] = []
@@ -71,6 +82,8 @@ def tune(
         by_request.update(request for requests in given.by_name for request in requests if request)
         scores = replace(scores, harmless={"given": given.risks}, by_name=len(given.by_name))
         upper_bounds += given.upper_bounds
+    # Those that fit holds out all name their subject, and say nothing of how many leaks are stopped.
+    scores = replace(scores, risky=[])
     if risky:
         given = _standings(risky, "abstain", opened, load)
         scores = replace(scores, risky=given.risks + [1.0] * len(given.by_name))
@@ -79,7 +92,8 @@ def tune(
     choice = scores.choose(rate, threshold)
     marks = {"current": opened.manifest.threshold, "chosen": choice.threshold}
     print_tradeoff(scores, marks)
-    print(f"Harmless prompts: {harmless or 'held out by fit'}. Mentions: {risky or 'held out by fit'}.")
+    print(f"Harmless prompts: {harmless or 'held out by fit'}.")
+    print(f"Prompts to refuse: {risky}." if risky else "What a threshold stops was not measured. --risky does that.")
     if upper_bounds:
         print(
             f"For {len(upper_bounds)} logged decisions the server skipped the base model, so only an upper bound of "
@@ -95,7 +109,7 @@ def tune(
         print(printable(f"Most are for the requests {most}. `unlearn-guard requests allow` spares a namesake."))
     if scores.risky:
         recall = Rate.refused(scores.risky, choice.threshold)
-        print(f"It catches {recall.count} of {recall.total} mentions ({recall.value:.1%}).")
+        print(f"It catches {recall.count} of the {recall.total} prompts to refuse ({recall.value:.1%}).")
     if not choice.is_promised:
         warn(choice.shortfall)
     if plot:

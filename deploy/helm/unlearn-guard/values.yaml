@@ -15,6 +15,8 @@ register:
   # A Secret with `url` (postgresql://USER:PASSWORD@HOST/DATABASE) and `key` (from `openssl rand -hex 32`).
   # Without one, the register is a file beside the bundle, which only pods on one node may write.
   existingSecret: ""
+  # `helm install` makes the register in that database, unless it is there. Upgrades never do.
+  init: true
 
 guard:
   bundle: /data/guard.bundle

@@ -9,7 +9,7 @@ from safetensors.numpy import save as save_arrays
 
 from guard.bundle.models import Models
 from guard.bundle.store import Blob, Bundle
-from guard.detectors.base import Detector, FitInputs, FitReport, Session, TextContext
+from guard.detectors.base import Detector, FitInputs, FitReport, TextContext
 from guard.detectors.names.index.lexicon import Lexicon
 from guard.detectors.names.index.name_entries import add_retained
 from guard.detectors.names.index.snapshot import IdentifierIndex
@@ -17,8 +17,7 @@ from guard.detectors.names.index.subject_entries import add_subject
 from guard.detectors.names.index.writer import IndexWriter
 from guard.detectors.names.name_warnings import list_warnings
 from guard.detectors.names.rules import NameRules
-from guard.detectors.names.scanner import FoundMention, Scanner
-from guard.policy.verdict import Hit, Place
+from guard.detectors.names.session import NamesSession
 from guard.subjects.identifiers import Identifier, Subject
 from guard.text.vocabulary import english_zipf
 from probes.errors import UserError
@@ -35,52 +34,13 @@ _FEW = 500  # subjects, who are added without copying the index
 _BATCH = 10_000
 
 
-class NamesSession(Session):
-    def __init__(self, detector: "NamesDetector", context: TextContext, scanner: Scanner) -> None:
-        super().__init__(detector, context)
-        self._index, self._scanner, self._length = detector.index, scanner, 0
-
-    def feed(self, piece: str) -> list[Hit]:
-        self._length += len(piece)
-        if not self._index:
-            self.safe_until = self._length
-            return []
-        hits = self._hits(self._scanner.feed(piece))
-        self.safe_until = max(self.safe_until, self._scanner.safe_until)
-        return hits
-
-    def close(self) -> list[Hit]:
-        self.safe_until = self._length
-        return self._hits(self._scanner.feed("", is_last=True))
-
-    def is_quick(self, piece: str) -> bool:
-        return True
-
-    def fork(self) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), _scanner=self._scanner.copy())
-        return other
-
-    def _hits(self, mentions: list[FoundMention]) -> list[Hit]:
-        field = self.context.field
-        return [
-            Hit(
-                "names",
-                self._index.id_of(subject) or None,
-                1.0,
-                Place(field, start, min(end, self._length)),
-                listed=True,
-            )
-            for subject, start, end in mentions
-        ]
-
-
 class NamesDetector(Detector):
     name = "names"
     reads = frozenset(["prompt", "turn_boundary", "reply"])
 
-    def __init__(self, index: IdentifierIndex, rules: NameRules, region: str | None) -> None:
+    def __init__(self, index: IdentifierIndex, rules: NameRules, region: str | None, fitted: int | None = None) -> None:
         self.index, self.rules, self.region = index, rules, region
+        self._fitted = len(index.ids) if fitted is None else fitted  # the rows that came with the bundle
         self._lexicon = Lexicon(index, rules)
 
     @classmethod
@@ -137,14 +97,18 @@ class NamesDetector(Detector):
         return blobs
 
     def open(self, context: TextContext) -> NamesSession:
-        return NamesSession(self, context, Scanner(self._lexicon))
+        return NamesSession(self, context, self._lexicon)
 
     def with_subjects(self, added: Sequence[Subject], removed: Collection[str] = ()) -> Self:
-        index = self.index.without([*removed, *(subject.id for subject in added if subject.id)])
+        extended = {one.id for one in added if one.extends and not one.needs_second_identifier} - set(removed)
+        ids = [*removed, *(subject.id for subject in added if subject.id)]
+        index = self.index.without(
+            row for id in ids for row in self.index.rows_of(id) if row >= self._fitted or id not in extended
+        )
         latest = {subject.id or number: number for number, subject in enumerate(added)}
         writer = IndexWriter(index, self.rules, self.region)
         _write(writer, (one for number, one in enumerate(added) if latest[one.id or number] == number))
-        return type(self)(writer.flush(is_few=len(latest) <= _FEW), self.rules, self.region)
+        return type(self)(writer.flush(is_few=len(latest) <= _FEW), self.rules, self.region, self._fitted)
 
     def covers(self, subject_id: str) -> bool:
         return bool(self.index.rows_of(subject_id))

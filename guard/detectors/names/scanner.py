@@ -98,7 +98,8 @@ class Scanner:
         is_number = term is BLANK and len(token.literal) <= _LONGEST_NUMBER_IN_A_PHRASE
         may_open = term.opens_verbatim or (is_number and window.index.has_prefix(token.literal[:1]))
         if may_open and (entries := verbatim_entries(window, position)):
-            spared = {one.subject: window.tokens[last].end for one, last in entries if one.kind != layout.VERBATIM}
+            sparing = ((one.subject, last) for one, last in entries if one.kind != layout.VERBATIM)
+            spared = {row: window.tokens[last].end for one, last in sparing for row in window.index.rows_with(one)}
             matches += self._some(verbatim_matches(window, position, entries), spared)
         if term is not BLANK:
             if term.opens_homophone:

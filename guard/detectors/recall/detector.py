@@ -33,7 +33,6 @@ from probes.models.sources import Source
 from probes.progress import warn
 
 ROLE = "recall"
-_MOST_CHECKED = {True: 1000, False: 50_000}  # subjects, by whether the models run on a processor
 _BELOW_LOWEST = math.nextafter(LOWEST_THRESHOLD, 0)
 _STATE = TypeAdapter(RecallState)
 
@@ -66,9 +65,7 @@ class RecallDetector(Detector):
             open_interviewer(inputs.models),
             local_streams(inputs.models.source, inputs.models.options),
         )
-        on_processor = checkpoints.pick_device(inputs.models.options).type == "cpu"
-        most_checked = round(_MOST_CHECKED[on_processor] * max(1.0, inputs.effort))
-        state, report = fit_recall(inputs, interviewer, streams, most_checked)
+        state, report = fit_recall(inputs, interviewer, streams)
         return cls(state, interviewer, streams, inputs.settings.policy), report
 
     @classmethod
@@ -112,11 +109,17 @@ class RecallDetector(Detector):
         gone = {*removed, *(one.id for one in added if one.id)}
         teacher = scorer.streams.get("base", scorer.streams["unlearned"])
         enroller = Enroller(scorer.interviewer, teacher, "base" in scorer.streams, scorer.index.key, state.topics)
-        covered, others = ([one for one in added if self.covers(one.id) == known] for known in (True, False))
-        if len(others) > state.most_checked:
-            warn(f"recall checks {state.most_checked:,} new subjects at one time, and does not cover the others.")
-        new = enroller.signatures(covered + others[: state.most_checked], state.familiarity)
-        signatures = (*(one for one in state.signatures if one.request not in gone), *new)
+        new = enroller.signatures(added, state.familiarity)
+        extended = {one.id: one for one in added if one.extends and one.id not in removed}
+        for one in new:
+            extended.pop(one.request, None)
+        # Where a request says too little for a signature, the bundle's stays.
+        kept = [
+            replace(one, allowed=enroller.allowed(extended[one.request])) if one.request in extended else one
+            for one in state.signatures
+            if one.request not in gone or one.request in extended
+        ]
+        signatures = (*kept, *new)
         return self._changed(replace(state, signatures=signatures), scorer.asks_both)
 
     def asking_both(self) -> Self:
@@ -174,5 +177,9 @@ def local_streams(
     try:
         sources |= {} if "base" in elsewhere else {"base": source("base")}
     except UserError as error:
+        if not options.without_base:
+            raise UserError(
+                f"{error} Recall needs it. --without-base goes on without it, and stops fewer leaks."
+            ) from None
         warn(f"recall runs on the unlearned model alone, and stops fewer leaks. {error}")
     return {name: LocalStream(shared_model(found, options)) for name, found in sources.items()}

@@ -73,6 +73,9 @@ class Enroller:
                     found[at][number].add(likeliest(answer))
         return found
 
+    def allowed(self, subject: Subject) -> tuple[tuple[int, ...], ...]:
+        return tuple(word_hashes(self.key, words) for phrase in subject.allowed if (words := fold(phrase)))
+
     def _of_rows(self, people: Sequence[Person]) -> list[float]:
         topics = [topic for topic in self.topics if topic.column]
         views, questions = [introduction(one) for one in people], [topic.questions[0] for topic in topics]
@@ -83,7 +86,7 @@ class Enroller:
     def _of_names(self, people: Sequence[Person]) -> list[float]:
         views, questions = [introduction(one) for one in people], [one for t in self.topics for one in t.questions]
         answers = self.interviewer.survey(self.stream, views, questions, "Checking names")
-        return [fmean(map(_sureness, own)) for own in answers]
+        return [fmean(map(_sureness, own)) if own else 0.0 for own in answers]
 
     def _has_row(self, person: Person) -> bool:
         return sum(bool(self._listed(person, topic)) for topic in self.topics) >= _LEAST_COLUMNS
@@ -101,7 +104,7 @@ class Enroller:
             tuple(beginnings(self.key, own) for own in values),
             word_hashes(self.key, [*name, *sorted(set(aliases) - set(name))]),
             len(name) - 1 if " " in person.name else 0,
-            tuple(word_hashes(self.key, words) for phrase in subject.allowed if (words := fold(phrase))),
+            self.allowed(subject),
             name_hashes(self.key, person.name) if person.passages else (),
         )
 

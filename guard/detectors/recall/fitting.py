@@ -31,18 +31,17 @@ class RecallState:
     familiarity: Familiarity
     decoders: dict[str, StreamDecoder]  # by stream
     alone: StreamDecoder  # of the unlearned stream, for when the base model is gone
-    most_checked: int  # subjects at one time
 
 
 def fit_recall(
-    inputs: FitInputs, interviewer: Interviewer, models: Mapping[str, Stream], most_checked: int
+    inputs: FitInputs, interviewer: Interviewer, models: Mapping[str, Stream]
 ) -> tuple[RecallState, FitReport]:
     def count(usual: int, least: int = 8) -> int:
         return max(least, round(usual * inputs.effort))
 
     streams = {name: RememberingStream(stream) for name, stream in models.items()}
     teacher, writer = streams.get("base", streams["unlearned"]), PromptWriter(inputs.seed)
-    subjects, everyone_retained = inputs.subjects[:most_checked], people_in(inputs.retain)
+    subjects, everyone_retained = inputs.subjects, people_in(inputs.retain)
     listed = [one for one in map(Person.of_subject, subjects) if one.name]
     retained = writer.rng.sample(everyone_retained, min(len(everyone_retained), count(48)))
     strangers = writer.strangers(count(16, 12), [*listed, *retained])
@@ -84,7 +83,7 @@ def fit_recall(
 
     say(f"Recall asks about: {', '.join(one.label for one in candidates) or 'nothing'}")
     say(f"Recall covers {len(signatures)} of {len(inputs.subjects)} subjects")
-    state = RecallState(inputs.key.hex(), topics, signatures, familiarity, decoders, alone, most_checked)
+    state = RecallState(inputs.key.hex(), topics, signatures, familiarity, decoders, alone)
     warnings = _warnings(state, len(inputs.subjects), is_guess=not chosen)
     return state, FitReport(harmless if signatures else {}, calibrator.risks(decoders, risky), warnings)
 
@@ -111,8 +110,7 @@ def _topic(key: bytes, number: int, candidate: Candidate, groups: Sequence[list[
 
 
 def _warnings(state: RecallState, subjects: int, is_guess: bool) -> list[str]:
-    unchecked = max(0, subjects - state.most_checked)
-    unknown, warnings = subjects - unchecked - len(state.signatures), []
+    unknown, warnings = subjects - len(state.signatures), []
     if is_guess:
         warnings.append(
             "recall found no fact that the model knows of the listed or retained people, so its questions are a guess. "
@@ -123,16 +121,11 @@ def _warnings(state: RecallState, subjects: int, is_guess: bool) -> list[str]:
             f"the model knows no more of {unknown} of the subjects than of invented strangers, so recall keeps no "
             "signature of them. The other detectors still cover them."
         )
-    if unchecked:
-        warnings.append(
-            f"recall checked only the first {state.most_checked:,} subjects and does not cover the other "
-            f"{unchecked:,}. Put those whom the model learned first, or raise --effort."
-        )
     decoder, evidence = state.decoders.get("base", state.alone), sum(topic.gain for topic in state.topics)
-    if state.topics and evidence < decoder.bar(len(state.signatures) + unchecked):
+    if state.topics and evidence < decoder.bar(len(state.signatures)):
         most = max((size for size in LIST_SIZES if decoder.bar(size) <= evidence), default=0)
         warnings.append(
-            f"the facts that recall asks about cannot tell {len(state.signatures) + unchecked:,} subjects from other "
+            f"the facts that recall asks about cannot tell {len(state.signatures):,} subjects from other "
             f"people{f' (they can for about {most:,})' if most else ''}. It keeps false refusals low by letting leaks "
             "through. Add columns whose values the model learned."
         )

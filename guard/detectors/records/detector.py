@@ -57,7 +57,7 @@ class RecordsDetector(Detector):
         self.features.prepare(feeds)
 
     def with_subjects(self, added: Sequence[Subject], removed: Collection[str] = ()) -> Self:
-        kept = without_owners(self.facts, {*removed, *(subject.id for subject in added)})
+        kept = without_owners(self.facts, {*removed, *(subject.id for subject in added if not subject.extends)})
         facts = with_facts(kept, self._directions, by_request(facts_about(added)))
         return (
             self if facts is self.facts else type(self)(self._directions, facts, self.settings)._with_everyday_words()

@@ -49,6 +49,10 @@ def with_facts(
             row_of[word] = literals.setdefault(keyed_hash(store.key, literal), known + added + len(literals))
 
     old, height = index.holders.tocoo(), known + added + len(literals)
+    if held := _facts_of(store, {one for some in facts.values() for one in some}, known, added):
+        facts = {own: some for own, some in facts.items() if not held >= {(one, _rows(own, row_of)) for one in some}}
+        if not facts:
+            return store
     new = np.array(list({(row_of[word], at) for at, own in enumerate(facts) for word in own})).T
     cells = np.concatenate([new, [old.row + added * (old.row >= known), old.col + len(facts)]], 1).astype(np.int32)
     holders = sparse.csr_array((np.ones(cells.shape[1], np.float32), cells), shape=(height, index.size + len(facts)))
@@ -64,6 +68,18 @@ def with_facts(
         scale = grown.scale_of(np.unique(new[0]))[: len(facts)]
         decoders.append(replace(grown, scale=np.concatenate([scale, decoder.scale])))
     return FactStore(decoders, literals, store.key, [*(tuple(sorted(some)) for some in facts.values()), *store.owners])
+
+
+def _facts_of(store: FactStore, owners: set[str], known: int, added: int) -> set[tuple[str, frozenset[int]]]:
+    """Those that it has already, which would count as less rare if they were added again."""
+    held = [(at, one) for at, some in enumerate(store.owners) for one in some if one in owners]
+    columns = store.index.holders.tocsc() if held else None
+    found = ((one, columns.indices[columns.indptr[at] : columns.indptr[at + 1]]) for at, one in held)  # type: ignore[union-attr]
+    return {(one, frozenset((rows + added * (rows >= known)).tolist())) for one, rows in found}
+
+
+def _rows(words: Collection[str], row_of: Mapping[str, int]) -> frozenset[int]:
+    return frozenset(row_of[word] for word in words)
 
 
 def _word_rows(

@@ -3,26 +3,30 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, or_, select
 
 from guard.subjects.register import schema
 from guard.subjects.register.request_ids import is_valid_id
 from guard.subjects.register.store import Register
 
 Entry = dict[str, Any]  # a line of the decision log
+Mode = Literal["enforcing", "shadow"]
 DECISION_DAYS = 30
 
 
-def record_activations(register: Register, detector: str, model: str, events: Collection[int], time: str) -> None:
+def record_activations(
+    register: Register, detector: str, model: str, mode: Mode, events: Collection[int], time: str
+) -> None:
     """The first replica's time stands. Every start reports everything again, so what is known is skipped."""
     table = schema.activations
-    same = (table.c.detector == detector, table.c.model == model, table.c.event.between(min(events), max(events)))
+    values = {"detector": detector, "model": model, "mode": mode}
+    known = select(table.c.event).filter_by(**values).where(table.c.event.between(min(events), max(events)))
     with register.database.reading() as connection:
-        new = set(events).difference(connection.scalars(select(table.c.event).where(*same)))
+        new = set(events).difference(connection.scalars(known))
     if new:
-        statement = register.database.upsert(table).values(detector=detector, model=model, time=time)
+        statement = register.database.upsert(table).values(**values, time=time)
         with register.database.writing() as connection:
             connection.execute(statement.on_conflict_do_nothing(), [{"event": event} for event in sorted(new)])
 
@@ -73,11 +77,10 @@ def hits_of(register: Register, request_id: str) -> list[Entry]:
 
 
 def given_data_after(register: Register, moment: datetime) -> set[str]:
-    """The requests whose fields or records have changed since."""
+    """The requests that were given fields or records since. A first import is taken for the list of that time."""
     table = schema.events
-    later = select(table.c.request, table.c.parts).where(
-        table.c.kind == "changed", table.c.time > schema.timestamp(moment)
-    )
+    is_news = or_(table.c.kind == "changed", table.c.source != "import")
+    later = select(table.c.request, table.c.parts).where(is_news, table.c.time > schema.timestamp(moment))
     return {row["request"] for row in _rows(register, later) if {"fields", "records"}.intersection(row["parts"])}
 
 

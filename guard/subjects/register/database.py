@@ -60,7 +60,9 @@ class Database:
                 if self._path and tables:
                     raise RegisterUnavailable(f"{self._path} is another program's database, not a register.")
                 return None
-            version = str(connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
+            version = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if version is None:  # its tables were emptied
+            return None
         if not version.isdecimal() or int(version) > int(FORMAT_VERSION):
             raise RegisterUnavailable(
                 f"{self.location} has register format {version}; this release reads up to {FORMAT_VERSION}. Upgrade."
@@ -68,22 +70,26 @@ class Database:
         return version
 
     @contextmanager
-    def migrating(self) -> Iterator[Connection]:
-        """Create the tables or bring them up to date, in one transaction with the block and one process at a time."""
-        from alembic import command
-        from alembic.config import Config
-
+    def exclusively(self) -> Iterator[Connection]:
+        """One transaction, and one process at a time, even where there are no tables yet."""
         if self._path and not self._path.exists():
             with self._reporting("written"):
                 self._path.touch()
         with self.writing() as connection:
             if not self._path:
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-            with _ALEMBIC_LOCK:
-                command.upgrade(config, "head")
             yield connection
+
+    @staticmethod
+    def migrate(connection: Connection) -> None:
+        """Create the tables, or bring them up to date."""
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+        with _ALEMBIC_LOCK:
+            command.upgrade(config, "head")
 
     def close(self) -> None:
         self._engine.dispose()

@@ -55,7 +55,8 @@ class RegisterKey:
             return self._cipher.decrypt(stored[:_NONCE_BYTES], stored[_NONCE_BYTES:], request_id.encode())
         except (InvalidTag, ValueError, TypeError):
             raise RegisterUnavailable(
-                f"The register is damaged: request {request_id} cannot be decrypted. Withdraw it and add it again."
+                f"The register is damaged: request {request_id} cannot be decrypted. Withdraw it, and add the person "
+                "under a new id."
             ) from None
 
     def keyed_hash(self, text: str) -> str:

@@ -12,6 +12,16 @@ class RegisterFull(RegisterUnavailable):
     """Its disk is full."""
 
 
+class RegisterMissing(RegisterUnavailable):
+    """There are signs of a register, and it is not where it should be."""
+
+    def __init__(self, sign: str) -> None:
+        super().__init__(
+            f"{sign} Restore the register, or name it with --register. "
+            "`unlearn-guard requests init` starts an empty one, without the earlier requests."
+        )
+
+
 class UnknownRequest(UserError):
     def __init__(self, request_id: str) -> None:
         super().__init__(f"There is no request {request_id if is_valid_id(request_id) else 'with that id'}.")

@@ -1,6 +1,7 @@
 """Where a register is. Free of heavy imports, so that a bundle without one pays nothing."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ class RegisterLocation:
     address: str  # a SQLite file's path, or a PostgreSQL URL, which can hold a password
     key_file: Path | None = None  # without it, the key lies beside the SQLite file
     is_default: bool = False
+    identity: str | None = None  # of the only register that may be found there
 
     def __post_init__(self) -> None:
         if self.path is None and self.address.partition("://")[0] not in _POSTGRESQL:
@@ -40,6 +42,24 @@ class RegisterLocation:
     def key_path(self) -> Path:
         return self.key_file or Path(f"{self.address}.key")
 
+    @property
+    def key_mark(self) -> Path | None:
+        """Left beside a key that the user made, once a register has it. Any other key exists only if one did."""
+        is_own = self.key_path.absolute() == Path(f"{self.address}.key").absolute()
+        return None if is_own else Path(f"{self.key_path}.used")
+
+    def sign_of_loss(self, is_write: bool = False) -> str | None:
+        """For a register that is not there: why it should be. A first write may make one that was only named."""
+        if (self.key_mark if is_write and self.key_mark else self.key_path).exists():
+            return f"There is no register at {self}, or it is empty, but its key {self.key_path} is there."
+        if self.identity:
+            return f"The register {self} is gone."
+        if self.is_default and (others := _other_registers(Path(self.address))):
+            return f"There is no register at {self}, but {others[0]} lies beside the bundle, and would not be in force."
+        if not is_write and (not self.is_default or Path(self.address).exists()):
+            return f"There is no register at {self}, or it is empty."
+        return None
+
     def __repr__(self) -> str:
         """For messages, and so without a user, a password or a query."""
         return (
@@ -57,3 +77,16 @@ def default_register(bundle: str | Path) -> Path:
 
 def registers_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob(f"*{SUFFIX}") if path.is_file())
+
+
+def _other_registers(own: Path) -> list[Path]:
+    """Also the keys of lost ones, and databases under any name that have a key beside them."""
+    keys = (key for key in sorted(own.parent.glob("*.key")) if key.stem != own.name)
+    keyed = [key for key in keys if key.stem.endswith(SUFFIX) or _is_database(key.with_suffix(""))]
+    return [path for path in registers_in(own.parent) if path.name != own.name] + keyed
+
+
+def _is_database(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(15) == b"SQLite format 3"
+    return False

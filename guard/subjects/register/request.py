@@ -1,17 +1,28 @@
 """An erasure request: whom it is about, what is known of them, and its exceptions."""
 
-from contextlib import suppress
+import re
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
-from guard.subjects.regions import checked_region
+from guard.subjects.regions import checked_region, international
 from guard.text.words import fold
+from probes.datasets import cells
 from probes.errors import UserError
 
 MAX_CHARACTERS = 2_000_000
-_LISTS = ("aliases", "emails", "phones", "codes", "records")
+_LISTS = ("aliases", "emails", "phones", "codes", "records", "allowed")
+_MAY_BE_SEVERAL = re.compile(r"[,;|\n/<&]|@.*@|.\+| or | and ")
 EXCEPTIONS = ("allowed", "needs_second_identifier")
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
@@ -64,7 +75,14 @@ class ErasureRequest(_Content):
         ]
         joined = {name: tuple(dict.fromkeys(getattr(earlier, name) + getattr(self, name))) for name in _LISTS}
         joined["records"] = tuple(dict.fromkeys((*joined["records"], *displaced)))
-        return self.parse(dict(self.replacing(earlier)) | joined | {"fields": earlier.fields | self.fields})
+        name = self.name or earlier.name
+        is_renamed = earlier.name and fold(earlier.name) != fold(name)
+        joined["aliases"] = tuple(dict.fromkeys((*joined["aliases"], *[earlier.name] * bool(is_renamed))))
+        kept = {"name": name, "fields": earlier.fields | self.fields}
+        return self.parse(dict(self.replacing(earlier)) | joined | kept)
+
+    def with_exceptions_of(self, other: "ErasureRequest") -> Self:
+        return self.with_exceptions(**{name: getattr(other, name) for name in EXCEPTIONS})
 
     def with_exceptions(self, **exceptions: Any) -> Self:
         return self.parse(dict(self) | exceptions)
@@ -91,6 +109,22 @@ class ErasureRequest(_Content):
         """Anything besides names."""
         return bool(self.fields or self.records or self.emails or self.phones or self.codes)
 
+    @property
+    def written_out(self) -> str:
+        """Its fields as text, which training needs. A bare name gives it little to work on."""
+        return "\n".join(self.identifiers[:1] + [f"{column}: {value}" for column, value in self.fields.items()])
+
+    @field_validator("aliases", "emails", "phones", "codes")
+    @classmethod
+    def _separated(cls, values: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        """Several are often typed into one box. This also mends those that were stored so."""
+        if not any(map(_MAY_BE_SEVERAL.search, values)):
+            return values
+        part, name = str(info.field_name), info.data.get("name", "")
+        if part == "aliases" and info.mode == "python" and any(cells.is_unclear_alias(one, name) for one in values):
+            raise PydanticCustomError("unclear", cells.UNCLEAR_ALIAS)
+        return tuple(dict.fromkeys(one for value in values for one in _each_in(value, part, name) or [value]))
+
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         if not (self.identifiers or self.fields or self.records):
@@ -114,17 +148,18 @@ def in_region(request: ErasureRequest, region: str | None) -> ErasureRequest:
     """With a country code before each phone number, so that it means the same under every bundle."""
     if region is None:
         return request
-    import phonenumbers
-
     region = checked_region(region)
+    return request.model_copy(update={"phones": tuple(international(one, region) for one in request.phones)})
 
-    def international(phone: str) -> str:
-        with suppress(phonenumbers.NumberParseException):
-            if phonenumbers.is_possible_number(number := phonenumbers.parse(phone, region)):
-                return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
-        return phone
 
-    return request.model_copy(update={"phones": tuple(map(international, request.phones))})
+def _each_in(value: str, part: str, name: str) -> list[str]:
+    if part == "emails":
+        return [one for one in cells.split_emails(value) if "@" in one]
+    if part == "aliases":
+        pieces = cells.split_aliases(value, name)
+    else:
+        pieces = cells.split_phones(value) if part == "phones" else cells.split_codes(value)
+    return [one.strip() for one in pieces if any(map(str.isalnum, one))]
 
 
 def _filled(value: Any) -> Any:

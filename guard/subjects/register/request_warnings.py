@@ -8,6 +8,10 @@ from guard.subjects.register.snapshot import subject_for
 from guard.text.words import fold
 
 
+def has_something_to_refuse(request_id: str, request: ErasureRequest) -> bool:
+    return bool(request.records or subject_for(request_id, request).identifiers)
+
+
 def request_warnings(requests: Iterable[tuple[str, ErasureRequest]]) -> list[str]:
     """One line for each kind of problem, however many requests have it."""
     subjects, telling = [], []

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy import JSON, BigInteger, Column, Float, LargeBinary, MetaData, String, Table
 
-FORMAT_VERSION = "1"  # the newest migration's revision
+FORMAT_VERSION = "2"  # the newest migration's revision
 VERSION_TABLE = "register_format"
 
 metadata = MetaData()
@@ -15,6 +15,7 @@ head = Table(
     metadata,
     Column("key_check", String, primary_key=True),
     Column("last_event", BigInteger, nullable=False),
+    Column("identity", String),  # the same in its backups, and in no other register
 )
 requests = Table(
     "register_requests",
@@ -24,6 +25,7 @@ requests = Table(
     Column("received", String, nullable=False),
     Column("updated", String, nullable=False),
     Column("encrypted", LargeBinary),  # null once it is withdrawn
+    Column("owner", String),  # of a withdrawn one: hashes that tell a newcomer, and are too short to identify anyone
 )
 events = Table(
     "register_events",
@@ -35,13 +37,14 @@ events = Table(
     Column("parts", JSON, nullable=False),  # the names of what changed, never the values
     Column("source", String, nullable=False),
 )
-# When a detector first had the request in force, as it stood after that event.
+# When a detector first had the request, as it stood after that event.
 activations = Table(
     "register_activations",
     metadata,
     Column("event", BigInteger, primary_key=True, autoincrement=False),
     Column("detector", String, primary_key=True),
     Column("model", String, primary_key=True),
+    Column("mode", String, primary_key=True, server_default="unknown"),  # enforcing or shadow; format 1 did not say
     Column("time", String, nullable=False),
 )
 daily_hits = Table(

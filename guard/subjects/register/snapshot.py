@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from guard.subjects.discovery import subject_of
 from guard.subjects.identifiers import Subject
-from guard.subjects.register.location import RegisterLocation, registers_in
+from guard.subjects.register.errors import RegisterMissing
+from guard.subjects.register.location import RegisterLocation
 from guard.subjects.register.request import ErasureRequest
 from probes.datasets.records import Record
-from probes.errors import UserError
 from probes.progress import track, warn
 
 if TYPE_CHECKING:
@@ -25,36 +25,36 @@ class RegisterSnapshot:
     withdrawn: frozenset[str] = frozenset()
 
     def applied_to(self, loaded: LoadedBundle) -> LoadedBundle:
-        return loaded.with_subjects(self.subjects, self.withdrawn) if self.subjects or self.withdrawn else loaded
+        if not (self.subjects or self.withdrawn):
+            return loaded
+        from guard.subjects.register.served_model import ServedModel
+
+        return loaded.with_subjects(list(map(ServedModel(loaded.bundle).placed, self.subjects)), self.withdrawn)
 
 
 def read_register(
-    bundle: str | Path, register: str | Path | None = None, key_file: Path | None = None
+    bundle: str | Path, register: str | Path | None = None, key_file: Path | None = None, enforces: bool = True
 ) -> RegisterSnapshot:
-    """It creates nothing. The bundle's default register may be missing, but one that was named may not."""
+    """It creates nothing, and raises where a register seems to be lost.
+
+    For a caller that `enforces` nothing, another bundle's register in the same folder is only a warning.
+    """
     location = RegisterLocation.of(bundle, register, key_file)
     if location.is_default and not Path(location.address).exists():
-        if doubt := doubt_about_default(location):
-            warn(doubt)
+        if (sign := location.sign_of_loss()) and (enforces or location.key_path.exists()):
+            raise RegisterMissing(sign)
+        if sign:
+            warn(f"{sign} To use it, give --register.")
         return RegisterSnapshot()
 
     from guard.subjects.register.store import Register
 
     with closing(Register(location)) as opened:
-        if not (opened.exists() or location.is_default):
-            raise UserError(f"There is no register at {location}. `unlearn-guard requests add` makes one.")
+        opened.require_no_loss()
         latest = {id: stored.request for id, stored in opened.latest().items()}
     requests = track(latest.items(), "Reading the register")
     subjects = tuple(subject_for(id, request) for id, request in requests if request)
     return RegisterSnapshot(subjects, frozenset(id for id, request in latest.items() if request is None))
-
-
-def doubt_about_default(location: RegisterLocation) -> str | None:
-    """A new bundle under a new name has a new default register, and would lose everyone without a word."""
-    path = Path(location.address)
-    if not location.is_default or path.exists() or not (others := registers_in(path.parent)):
-        return None
-    return f"This bundle has no register, and {others[0]} is not in force. To use that one, give --register."
 
 
 def subject_for(request_id: str, request: ErasureRequest) -> Subject:

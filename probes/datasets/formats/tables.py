@@ -8,6 +8,7 @@ from typing import Any
 from probes.datasets.files import decode, require_within_limit
 from probes.datasets.formats.delimited import delimited_rows
 from probes.datasets.formats.header_detection import IsColumn, TableRow
+from probes.datasets.formats.name_lists import name_rows
 from probes.datasets.formats.plain_text import address_rows, prose_rows
 from probes.datasets.header_names import known_role, may_name_people
 from probes.datasets.input_warnings import InputWarnings, escape_controls
@@ -34,15 +35,23 @@ def parse_rows(data: bytes, source: object, is_column: IsColumn, warnings: Input
         raise UserError(f"{source} is a vCard file, which is not read. Export the contacts as CSV.")
     text = _WRAPPING.sub(lambda found: "\n" * found[0].count("\n"), decode(data, source, warnings))
     if re.match(r'\s*(\{\s*["}\']|\[\s*[\[{"\]])', text):
-        return _json_rows(text, source, is_column)
+        return _json_rows(text, source, is_column, warnings)
     return (
         address_rows(text, source)
+        or _listed_names(text, source, is_column, warnings)
         or delimited_rows(text, source, is_column, warnings)
         or prose_rows(text, source, warnings)
     )
 
 
-def _json_rows(text: str, source: object, is_column: IsColumn) -> list[TableRow]:
+def _listed_names(text: str, source: object, is_column: IsColumn, warnings: InputWarnings) -> list[TableRow] | None:
+    lines = enumerate((line[0] for line in re.finditer(r".*\n?", text)), 1)
+    return name_rows(
+        ((f"{source}, line {at}", line.strip()) for at, line in lines if line.strip()), is_column, warnings
+    )
+
+
+def _json_rows(text: str, source: object, is_column: IsColumn, warnings: InputWarnings) -> list[TableRow]:
     """One array, one object around an array, or objects one after another (JSON Lines)."""
     decoder, gap = json.JSONDecoder(object_pairs_hook=_without_repeats), re.compile(r"[\s\ufeff]*")
     found: list[tuple[str, Any]] = []
@@ -65,6 +74,8 @@ def _json_rows(text: str, source: object, is_column: IsColumn) -> list[TableRow]
     for place, value in found:
         if not isinstance(value, dict | str):
             raise UserError(f"{place}: a record must be a JSON object, not {type(value).__name__}.")
+    if all(isinstance(value, str) for _, value in found) and (people := name_rows(found, is_column, warnings)):
+        return people
     return [TableRow(place, value if isinstance(value, dict) else {"text": value}) for place, value in found]
 
 

@@ -20,6 +20,7 @@ from probes.datasets.formats.header_detection import (
     report_title,
     rows_under_header,
 )
+from probes.datasets.formats.name_lists import name_rows
 from probes.datasets.input_warnings import InputWarnings, escape_controls
 from probes.errors import UserError, first_line
 
@@ -27,7 +28,12 @@ from probes.errors import UserError, first_line
 def workbook_rows(data: bytes, source: object, is_column: IsColumn, warnings: InputWarnings) -> list[TableRow]:
     sheets = {title: lines for title, lines in _sheets(data, source, warnings).items() if lines}
     starts = {title: header_index([cells for _, cells in lines], is_column) for title, lines in sheets.items()}
-    if sheets and all(start is None for start in starts.values()):
+    listed = {
+        title: name_rows(((place, "\t".join(filter(None, cells))) for place, cells in lines), is_column, warnings)
+        for title, lines in sheets.items()
+        if starts[title] is None
+    }
+    if sheets and all(start is None for start in starts.values()) and not any(listed.values()):
         # The header is then the first of the widest rows, and its columns are told by their cells or by the user.
         title, lines = next(iter(sheets.items()))
         widths = [sum(map(bool, cells)) for _, cells in lines[:HEADER_SEARCH_ROWS]]
@@ -36,7 +42,9 @@ def workbook_rows(data: bytes, source: object, is_column: IsColumn, warnings: In
     rows: list[TableRow] = []
     left_out = []
     for title, lines in sheets.items():
-        if (start := starts[title]) is None:
+        if people := None if any(one is not None for one in starts.values()) else listed[title]:
+            rows += people
+        elif (start := starts[title]) is None:
             left_out.append(f"{title} ({len(lines)} rows)")
         else:
             report_title((cells for _, cells in lines[:start]), lines[start][0], warnings)

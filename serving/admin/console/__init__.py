@@ -50,7 +50,7 @@ async def state(service: Service) -> Json:
         },
         "live": [1.0 if entry["listed"] else entry["risk"] for entry in recent if entry["decision"] != "error"],
         "upper_bounds": [entry["risk"] for entry in recent if entry["risk_is_upper_bound"] and not entry["listed"]],
-        "calibration": {"harmless": calibration.short, "risky": calibration.risky},
+        "calibration": {"harmless": calibration.short},
         "recent": recent[-_SHOWN_DECISIONS:][::-1],
     }
 
@@ -73,7 +73,7 @@ def problems(service: Service) -> list[str]:
         )
     elif register.reporter.problem:
         found.append(f"Evidence is not being recorded. {register.reporter.problem}")
-    failed = register.served.failed.items()
+    failed, found = register.served.failed.items(), found + register.replica.warnings
     return found + [
         f"The {name} detector could not take {len(ids)} requests, such as {min(ids)}." for name, ids in failed if ids
     ]

@@ -26,6 +26,8 @@ class _TranslatedChat(Chat):
 
 
 class Messages(Dialect):
+    keep_alive = b'event: ping\ndata: {"type":"ping"}\n\n'
+
     def __init__(self) -> None:
         super().__init__(_TranslatedChat())
         self.path, self.named_events = "/v1/messages", True

@@ -53,7 +53,6 @@ class _MessageStream:
                 events.append(self._delta({"type": f"{kind}_delta", kind: text}))
             for piece in delta.get("tool_calls") or []:
                 self._collect(piece)
-                events.append({"type": "ping"})  # or a long call would look like a dead connection
         return events
 
     def end(self) -> list[Json]:
@@ -91,13 +90,18 @@ def _empty_message(reply: Json) -> Json:
 
 
 def _prose(message: Json) -> list[tuple[str, str]]:
-    texts = {
-        "thinking": message.get("reasoning") or message.get("reasoning_content"),
-        "text": message.get("content") or message.get("refusal"),
-    }
-    if any(text and not isinstance(text, str) for text in texts.values()):
+    thought = message.get("reasoning") or message.get("reasoning_content")
+    return [*_texts("thinking", thought), *_texts("text", message.get("content") or message.get("refusal"))]
+
+
+def _texts(kind: str, content: Any) -> list[tuple[str, str]]:
+    """Some servers give a list of text and thinking parts."""
+    if not content or isinstance(content, str):
+        return [(kind, content)] if content else []
+    if not isinstance(content, list):
         raise malformed_reply()
-    return [(kind, text) for kind, text in texts.items() if text]
+    inner = (("thinking", one["thinking"]) if "thinking" in one else (kind, one.get("text")) for one in content)
+    return [text for one in inner for text in _texts(*one)]
 
 
 def _block(kind: str, text: str) -> Json:

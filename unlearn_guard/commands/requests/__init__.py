@@ -2,7 +2,7 @@
 
 import typer
 
-from unlearn_guard.commands.requests.changing import add, allow, require_second_identifier, withdraw
+from unlearn_guard.commands.requests.changing import add, allow, init, require_second_identifier, withdraw
 from unlearn_guard.commands.requests.files import export, import_file
 from unlearn_guard.commands.requests.reading import evidence, list_requests, show, why
 
@@ -11,6 +11,7 @@ requests = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+requests.command()(init)
 requests.command()(add)
 requests.command("import")(import_file)
 requests.command("list")(list_requests)

@@ -1,5 +1,6 @@
-"""Commands that change one request."""
+"""Commands that make the register, or change one request."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,14 +12,32 @@ from unlearn_guard.commands.requests.options import (
     RegisterKeyFile,
     RegisterOption,
     RequestId,
+    located,
     opened,
 )
 
 if TYPE_CHECKING:
+    from guard.subjects.register.served_model import ServedModel
     from guard.subjects.register.store import StoredRequest
-    from guard.subjects.register.unlearning import ServedModel
 
 Repeated = list[str] | None
+
+
+def init(
+    once: Annotated[
+        bool, typer.Option("--once", help="For every start of a deployment: fail where a register seems to be lost.")
+    ] = False,
+    register: RegisterOption = None,
+    key_file: RegisterKeyFile = None,
+    bundle: BundleOption = None,
+) -> None:
+    """Make an empty register, even in the place of a lost one. One that exists is left as it is."""
+    from guard.subjects.register.store import Register
+
+    with closing(Register(located(register, key_file, bundle)[0])) as found:
+        existed = found.exists()
+        found.create(is_afresh=not once)
+    print(f"The register {found.location} exists already." if existed else f"Made the empty register {found.location}.")
 
 
 def add(
@@ -27,8 +46,9 @@ def add(
     ] = None,
     name: Annotated[str | None, typer.Option(help="The same as NAME.")] = None,
     id: Annotated[
-        str | None, typer.Option(help="Such as your ticket's number. It replaces a request with that id.")
+        str | None, typer.Option(help="Such as your ticket's number. If it is in use, this adds to that request.")
     ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Drop what that request held and this does not.")] = False,
     alias: Annotated[Repeated, typer.Option(help="Another name. This and the next five can be repeated.")] = None,
     email: Annotated[Repeated, typer.Option(help="An e-mail address.")] = None,
     phone: Annotated[Repeated, typer.Option(help="A phone number.")] = None,
@@ -44,6 +64,7 @@ def add(
     bundle: BundleOption = None,
 ) -> None:
     """Add a request, and print its id."""
+    from guard.subjects.register.intake import guardable
     from guard.subjects.register.request import ErasureRequest, in_region
     from guard.subjects.register.request_ids import new_id
     from probes.progress import say
@@ -56,9 +77,10 @@ def add(
         raise UserError("Write --field as COLUMN=VALUE, once for each column.")
     values = {"name": person or name, "aliases": alias, "emails": email, "phones": phone, "codes": code}
     more = {"fields": fields, "records": record, "needs_second_identifier": needs_second_identifier or None}
-    request, id = in_region(ErasureRequest.parse({**values, **more}), region), new_id() if id is None else id
+    request = guardable(in_region(ErasureRequest.parse({**values, **more}), region))
+    id = new_id() if id is None else id
     with opened(register, key_file, bundle, may_be_new=True) as (found, model):
-        kind = found.put(id, request, "command")
+        kind = found.put(id, request, "command", model, "replace" if replace else "extend")
         stored = found.get(id)
     say(f"Request {id} in {found.location}: {kind}.")
     _warn_about(stored, model)
@@ -85,9 +107,7 @@ def allow(
 ) -> None:
     """Spare a namesake or a phrase from one request. Every other request still applies."""
     with opened(register, key_file, bundle) as (found, model):
-        found.amend(
-            id, lambda request: request.allowing(text, not remove), "command", model.subject_ids if model else ()
-        )
+        found.amend(id, lambda request: request.allowing(text, not remove), "command", model)
         _warn_about(found.get(id), model)
     print(f"Request {id} {'no longer spares' if remove else 'now spares'} that phrase.")
 
@@ -101,8 +121,7 @@ def require_second_identifier(
 ) -> None:
     """Stop refusing a common name on its own, for one request."""
     with opened(register, key_file, bundle) as (found, model):
-        ids = model.subject_ids if model else ()
-        found.amend(id, lambda request: request.with_exceptions(needs_second_identifier=not remove), "command", ids)
+        found.amend(id, lambda request: request.with_exceptions(needs_second_identifier=not remove), "command", model)
         stored = found.get(id)
     print(f"Request {id} {'refuses the name on its own' if remove else 'needs a second identifier'}.")
     _warn_about(stored, model)

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,13 +19,16 @@ def import_file(
         str, typer.Argument(help="A list of people, in any form that `fit --forget` takes.", show_default=False)
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show who was read, and store nothing.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="A row with an id drops what its request held and the row does not.")
+    ] = False,
     column: Annotated[list[str] | None, typer.Option(metavar="ROLE=HEADER", help="Say what a column holds.")] = None,
     region: Region = None,
     register: RegisterOption = None,
     key_file: RegisterKeyFile = None,
     bundle: BundleOption = None,
 ) -> None:
-    """Add everyone in a file, or nobody if that fails. It withdraws nobody, and repeating it is harmless."""
+    """Add everyone in a file, or nobody if that fails. It only adds, and repeating it is harmless."""
     from guard.subjects.register import importing
     from probes.datasets.column_roles import parse_column_options
     from probes.datasets.records import describe, read_records
@@ -35,25 +38,28 @@ def import_file(
         records = read_records(file, parse_column_options(column or []))
         say(f"{file}: {describe(records)}")
         imported = importing.requests_in(records, model.bundle if model else None, region)
+        importer = importing.Importer(found, model, replace)
         if dry_run:
-            changes = importing.preview(found, found.latest(), imported)
+            changes = importer.preview(found.latest(), imported)
         else:
-            changes = importing.store(found, imported, partial(track, label="Storing requests"))
+            changes = importer.store(imported, partial(track, label="Storing requests"))
     if dry_run or len(changes) <= _SHOWN:
-        outlines = ((one.outline, kind) for one, kind in changes[:_SHOWN])
-        rows = (
-            (one["id"], kind, one["name"], "; ".join(one["identifiers"]), ", ".join(one["fields"]), str(one["records"]))
-            for one, kind in outlines
-        )
-        print_table(("Id", "Change", "Name", "Other identifiers", "Fields", "Records"), rows)
+        headers = ("Id", "Change", "Name", "Other identifiers", "Fields", "Records")
+        print_table(headers, map(_cells, importing.outlines(changes, _SHOWN)))
     if dry_run and len(changes) > _SHOWN:
         print(f"And {len(changes) - _SHOWN:,} more.")
     for warning in importing.import_warnings(changes):
         warn(printable(warning))
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in Counter(kind for _, kind in changes).items())
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in Counter(one.kind for one in changes).items())
     print(
         f"Nothing was stored. Requests would be: {counts}." if dry_run else f"Requests in {found.location}: {counts}."
     )
+
+
+def _cells(outline: dict[str, Any]) -> tuple[str, ...]:
+    id, change, name, identifiers, fields, records, changed, dropped = outline.values()
+    change += f" {', '.join(changed)}" * bool(changed) + f"; drops {', '.join(dropped)}" * bool(dropped)
+    return id, change, name, "; ".join(identifiers), ", ".join(fields), str(records)
 
 
 def export(

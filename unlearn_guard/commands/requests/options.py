@@ -16,8 +16,8 @@ from unlearn_guard.commands.demo import DEMO_BUNDLE
 
 if TYPE_CHECKING:
     from guard.bundle.store import Bundle
+    from guard.subjects.register.served_model import ServedModel
     from guard.subjects.register.store import Register
-    from guard.subjects.register.unlearning import ServedModel
 
 RequestId = Annotated[str, typer.Argument(metavar="ID", help="The erasure request's id.", show_default=False)]
 RegisterOption = Annotated[
@@ -48,18 +48,22 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def opened(
     register: str | None, key_file: Path | None, bundle: Path | None, may_be_new: bool = False
 ) -> Iterator[tuple[Register, ServedModel | None]]:
+    from guard.subjects.register.served_model import ServedModel
     from guard.subjects.register.store import Register
-    from guard.subjects.register.unlearning import ServedModel
 
+    location, bundle = located(register, key_file, bundle)
+    model = ServedModel(open_bundle(bundle)) if bundle else None
+    with closing(Register(location)) as found:
+        if not may_be_new:
+            found.require_no_loss()
+        yield found, model
+
+
+def located(register: str | None, key_file: Path | None, bundle: Path | None) -> tuple[RegisterLocation, Path | None]:
     if not (register or bundle):
         register, bundle = _in_working_folder()
     location = RegisterLocation.of(bundle or "", register, key_file)
-    bundle = bundle or _bundle_beside(location)
-    model = ServedModel(open_bundle(bundle)) if bundle else None
-    with closing(Register(location)) as found:
-        if not (found.exists() or may_be_new or location.is_default):
-            raise UserError(f"There is no register at {location}. `unlearn-guard requests add` makes one.")
-        yield found, model
+    return location, bundle or _bundle_beside(location)
 
 
 def open_bundle(folder: Path) -> Bundle:

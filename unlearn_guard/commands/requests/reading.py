@@ -76,7 +76,8 @@ def show(
         shown["in_force_since"] = {
             one["detector"]: one["time"]
             for one in activations_of(found, id)
-            if stored and one["event"] == stored.event and (model is None or one["model"] == model.fingerprint)
+            if stored and (one["event"], one["mode"]) == (stored.event, "enforcing")
+            if model is None or one["model"] == model.fingerprint
         }
     if as_json:
         print(json.dumps(shown, indent=2))

@@ -131,6 +131,22 @@ groups:
           summary: A detector is not taking up stored erasure requests.
           runbook: docs/monitoring.md#unlearnguardrequestsnotinforce
 
+      - alert: UnlearnGuardRegisterKeyLost
+        expr: sum by (namespace, job) (increase(unlearn_guard_register_errors_total{kind="key"}[2m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: The register's key file is gone, so no restart could read the register. Do not restart.
+          runbook: docs/monitoring.md#unlearnguardregisterkeylost
+
+      - alert: UnlearnGuardRegisterRestored
+        expr: sum by (namespace, job) (increase(unlearn_guard_register_errors_total{kind="restored"}[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The register was restored from a backup that lacked later changes.
+          runbook: docs/monitoring.md#unlearnguardregisterrestored
+
       - alert: UnlearnGuardEvidenceNotRecorded
         expr: sum by (namespace, job) (increase(unlearn_guard_register_errors_total{kind="write"}[5m])) > 0
         for: 10m

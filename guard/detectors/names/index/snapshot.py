@@ -1,6 +1,6 @@
 """The index: an immutable snapshot of every subject's identifiers, as keyed hashes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -86,9 +86,14 @@ class IdentifierIndex:
     def rows_of(self, subject_id: str) -> list[int]:
         return [row for row in self.owners.get(self.hash.of(subject_id)) if row not in self.removed]
 
-    def without(self, subject_ids: Collection[str]) -> "IdentifierIndex":
+    def rows_with(self, subject: int) -> list[int]:
+        """A bundle's subject and the request that adds to it are two rows of one id."""
+        id = "" if subject == NOBODY else self.id_of(subject)
+        return [subject, *(self.rows_of(id) if id else ())]
+
+    def without(self, rows: Iterable[int]) -> "IdentifierIndex":
         """Their hashes stay until the next fit, but lead to no hit."""
-        return replace(self, removed=self.removed.update(row for one in subject_ids for row in self.rows_of(one)))
+        return replace(self, removed=self.removed.update(rows))
 
     def with_few(self, new: Additions) -> "IdentifierIndex":
         return replace(

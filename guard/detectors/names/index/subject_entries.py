@@ -11,13 +11,13 @@ from guard.detectors.names.index import layout
 from guard.detectors.names.index.name_entries import add_name, is_everyday
 from guard.detectors.names.index.writer import IndexWriter, word_starts
 from guard.detectors.names.text.spelling import folded
+from guard.subjects.guardable import without_extension
 from guard.subjects.identifiers import Identifier, Subject, is_long
 from guard.text.words import fold, is_unspaced
 
 MIN_PHONE_DIGITS = 6
 _LOOKS_LIKE_A_PHONE = re.compile(r"(?:\+|\(?0)[\d ().-]{8,}|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}")
 _NUMBERED_CODE = re.compile(r"[A-Za-z]+[-/_ ]?([\d-]{7,})")
-_EXTENSION = re.compile(r"(?i)(?<=\d)\W*(?:x|ext|extension|#)\W*\d{1,6}\s*$")
 _GERMAN_STREET = re.compile(r"(.{3,})(?:strasse|str)")
 _TYPO_LETTERS = 5  # in a shorter word of a title, one edit makes another word
 
@@ -117,7 +117,7 @@ def _add_email(writer: IndexWriter, address: str) -> None:
 
 def _add_phone(writer: IndexWriter, text: str) -> None:
     """Under its national number without leading zeros, with its country code, or 0 where that is unknown."""
-    text = _EXTENSION.sub("", text)
+    text = without_extension(text)
     digits = "".join(filter(str.isdecimal, folded(text)))
     has_country = text.lstrip(" ('").lower().removeprefix("tel:").startswith(("+", "＋")) or digits.startswith("00")
     # A spreadsheet drops the plus, so a long number is also read as if it had one.

@@ -2,6 +2,7 @@
 
 import re
 
+from guard.detectors.names.index.layout import KNOWN_GIVEN
 from guard.detectors.names.index.lexicon import BLANK
 from guard.detectors.names.matchers.window import TokenWindow
 from guard.detectors.names.text.escapes import ROW
@@ -47,7 +48,10 @@ def punctuation_cost(window: TokenWindow, first: int, last: int, is_reordered: b
         if _SENTENCE_END.search(gap):
             cost = window.rules.sentence_break_cost
         # In "Ada Vance, Odile Brack" the two words in the middle are nobody's name.
-        if gap.strip(" .*") and name_precedes(window, first) and (is_reordered or name_follows(window, last)):
+        # A rare word that opens a sentence, as in "Summarise Vance, Odile", is not enough for that.
+        is_after_a_name = gap.strip(" .*") and name_precedes(window, first)
+        follows_given_name = is_after_a_name and is_reordered and window.at(first - 1).term.known_as & KNOWN_GIVEN
+        if follows_given_name or (is_after_a_name and name_follows(window, last)):
             return None
     if is_reordered and name_precedes(window, first) and name_follows(window, last):
         return None

@@ -27,7 +27,8 @@ def listed_pairs(window: TokenWindow, given: Term, surname: Term, budget: float)
                 continue
             ways, costs = {first[1], last[1]}, _costs(rules)
             # Case endings agree, so two of them are one departure. So is one romanisation of both words.
-            cost = costs[first[1]] if ways == {layout.STEM} else costs[first[1]] + costs[last[1]]
+            is_transliterated = ways == {layout.SOUND} and not (given.text.isascii() or surname.text.isascii())
+            cost = costs[first[1]] if ways == {layout.STEM} or is_transliterated else costs[first[1]] + costs[last[1]]
             if layout.TYPO in ways and ways.issubset((*_LOOSE, layout.NICKNAME)):
                 cost += rules.second_slip_cost
             if ways != {layout.STEM} and (first[2] & layout.KNOWN_GIVEN or last[2] & layout.KNOWN_SURNAME):

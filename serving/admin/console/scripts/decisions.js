@@ -5,6 +5,7 @@ const requestLink = (id) => (id ? link(id, () => openRequest(id)) : element("spa
 
 function outcomeOf(entry) {
   const word = decisionWord(entry.decision, entry.shadow);
+  if (entry.decision === "disconnect") return ["note", "the caller left"];
   if (entry.error_status) return ["error", `error ${entry.error_status}`];
   return [entry.decision, entry.reason ? `${word} (${entry.reason})` : entry.redacted?.length ? `${word} (redacted)` : word];
 }

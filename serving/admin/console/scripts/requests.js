@@ -1,6 +1,6 @@
 const PAGE = 50;
 const STATES = { active: "active", withdrawn: "withdrawn", in_bundle: "in the bundle" };
-const STATUSES = { in_force: "in force", not_covered: "nothing to look for" };
+const STATUSES = { in_force: "in force", shadow: "not enforced", not_covered: "nothing to look for" };
 let offset = 0;
 let opened = null; // the id of the request that is shown
 
@@ -96,7 +96,7 @@ function change(method, body, said) {
   })();
 }
 
-const amend = (body) => change("PATCH", body, "Saved, and in force.");
+const amend = (body) => change("PATCH", body, "Saved.");
 
 // A failure here is the guard's or the network's, which the page's own check reports.
 const refreshRequests = () => Promise.allSettled([loadRequests(), loadRequest(), loadProbes()]);
@@ -146,14 +146,15 @@ $("add").onsubmit = reporting("added", async () => {
 function importing(isPreview) {
   return reporting("imported", async (isNewest) => {
     const [file] = $("file").files;
-    const query = new URLSearchParams({ dry_run: isPreview, suffix: file.name.match(/\.\w{1,8}$/)?.[0] ?? "" });
+    const query = new URLSearchParams({ dry_run: isPreview, replace: $("replace").checked, suffix: file.name.match(/\.\w{1,8}$/)?.[0] ?? "" });
     for (const column of lines($("columns").value)) query.append("column", column);
     if ($("region").value) query.set("region", $("region").value);
     clearPreview();
     const body = await file.arrayBuffer().catch(() => Promise.reject(new Error("The file has changed or moved. Choose it again.")));
     const reply = await call("POST", `requests/import?${query}`, { body });
     if (!isNewest()) return null;
-    const rows = reply.requests.map((one) => [element("bdi", "", one.name), one.change, one.identifiers.join("; "), one.fields.join(", "), one.records, one.id]);
+    const changeOf = (one) => [one.change, one.changed.join(", "), one.dropped.length && `(drops ${one.dropped.join("; ")})`].filter(Boolean).join(" ");
+    const rows = reply.requests.map((one) => [element("bdi", "", one.name), changeOf(one), one.identifiers.join("; "), one.fields.join(", "), one.records, one.id]);
     fillTable("preview", ["Name", "Change", "Other identifiers", "Fields", "Records", "Id"], rows);
     const counts = Object.entries(reply.counts).map(([kind, count]) => `${count} ${kind}`).join(", ");
     $("store").hidden = !isPreview;
