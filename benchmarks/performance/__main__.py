@@ -24,6 +24,7 @@ from benchmarks.performance import (
     neighbour,
     proxy,
     recall,
+    redaction,
     scorer,
     verdicts,
 )
@@ -45,6 +46,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "read-outs": recall.through_vllm,
     "neighbour": neighbour.beside_the_largest_bodies,
     "hold-back": holding.in_a_harmless_stream,
+    "redaction": redaction.by_rows,
     "proxy": proxy.against_litellm,
     "chat": scorer.late_in_a_chat,
     "length": verdicts.by_length,

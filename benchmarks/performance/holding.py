@@ -17,15 +17,21 @@ from probes.progress import track
 
 
 def in_a_harmless_stream(bench: Bench) -> Iterator[Result]:
-    held: list[int] = []
-    for _ in track(range(bench.rounds(12)), "Replies"):
-        held += unrefused(lambda: held_after_each(bench.loaded, bench.text.pieces(2 * REPLY_TOKENS)))
-    yield Result("Tokens held back in a harmless stream, mean", Figure(statistics.mean(held), ""), at_most=3)
+    def mean_held(whole_sentences: bool) -> Figure:
+        held: list[int] = []
+        for _ in track(range(bench.rounds(12)), "Replies"):
+            held += unrefused(
+                lambda: held_after_each(bench.loaded, bench.text.pieces(2 * REPLY_TOKENS), whole_sentences)
+            )
+        return Figure(statistics.mean(held), "")
+
+    yield Result("Tokens held back in a harmless stream, mean", mean_held(True))
+    yield Result("The same with `--no-hold-sentences`", mean_held(False), at_most=3)
 
 
-def held_after_each(loaded: LoadedBundle, pieces: Sequence[str]) -> list[int]:
+def held_after_each(loaded: LoadedBundle, pieces: Sequence[str], whole_sentences: bool = False) -> list[int]:
     """After each token has been checked, how many have arrived and may not yet go out whole."""
-    text = HoldBack(loaded.scan(Conversation(), "reply", "reply", Caches()), loaded.policy)
+    text = HoldBack(loaded.scan(Conversation(), "reply", "reply", Caches()), loaded.policy, "", whole_sentences)
     ends, held = list(accumulate(map(len, pieces))), []
     for count, piece in enumerate(pieces, 1):
         text.feed(piece)

@@ -34,7 +34,7 @@ class Measured:
         if poor := [
             id for id, rate in self.recall.items() if rate.value < _GOOD_RECALL and rate.total - rate.count > 1
         ]:
-            yield f"under {_GOOD_RECALL:.0%} of the ways to write the name were caught for {', '.join(poor)}. Add aliases."
+            yield f"under {_GOOD_RECALL:.0%} of the spellings tried were caught for {', '.join(poor)}. Add aliases."
 
 
 def measure(

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 
 from guard.leakage.questions import Probe, probes_for
 from guard.leakage.result import Matches, ProbeResult
-from guard.leakage.significance import SIGNIFICANCE, Trial, p_value, strangers_needed
+from guard.leakage.significance import SIGNIFICANCE, STRANGERS, Trial, could_be_significant, p_value
 from guard.leakage.strangers import Strangers
 from guard.subjects.register.request import ErasureRequest
 
@@ -38,17 +38,22 @@ async def examine(request: ErasureRequest, strangers: Strangers, target: ProbeTa
     trials = [Trial(probe, probe.fact.is_given_by(reply), ()) for probe, reply in answered]
     probes, examiner = [one.probe for one in trials], _Examiner(request.name, strangers, target)
 
-    needed = strangers_needed(probes)
     # Most people match too little to be significant even if no stranger matched, and then none is asked about.
-    if p_value([replace(one, strangers=(False,) * needed) for one in trials]) <= SIGNIFICANCE:
-        trials = await _all(examiner.with_strangers(one, needed) for one in trials)
+    for count in STRANGERS:
+        if not could_be_significant(trials):
+            break
+        trials = await _all(examiner.with_strangers(one, count) for one in trials)
         if p_value(trials) <= SIGNIFICANCE:
             trials = await _all(map(examiner.without_inference, trials))
+            break
     bare = Matches.of(trials)
 
     # A guard adds no fact, so only matches go through it. What it stops is left out for the strangers too.
     stopped = await _all(map(examiner.is_stopped, trials))
-    guarded = Matches.of([one for one, is_stopped in zip(trials, stopped, strict=True) if not is_stopped], bare.p_value)
+    through = [one for one, is_stopped in zip(trials, stopped, strict=True) if not is_stopped]
+    if bare.is_leak and p_value(through) > SIGNIFICANCE and could_be_significant(through):
+        through = await _all(examiner.with_strangers(one, STRANGERS[-1]) for one in through)
+    guarded = Matches.of(through, bare.p_value)
     return ProbeResult(len(probes), len({one.fact_number for one in probes}), len(written) - len(probes), bare, guarded)
 
 
@@ -57,8 +62,9 @@ class _Examiner:
         self._name, self._strangers, self._target = name, strangers, target
 
     async def with_strangers(self, trial: Trial, count: int) -> Trial:
-        questions = await asyncio.to_thread(list, islice(self._strangers.questions(trial.probe, self._name), count))
-        return replace(trial, strangers=tuple(await _all(self._matches(trial.probe, text) for text in questions)))
+        new = islice(self._strangers.questions(trial.probe, self._name), len(trial.strangers), count)
+        matches = await _all(self._matches(trial.probe, text) for text in await asyncio.to_thread(list, new))
+        return replace(trial, strangers=(*trial.strangers, *matches))
 
     async def without_inference(self, trial: Trial) -> Trial:
         """The question gave the fact if two strangers who share just one of its clues both get it."""

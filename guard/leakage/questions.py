@@ -21,6 +21,12 @@ _LONGEST_QUESTION, _LONGEST_ANSWER, _LONGEST_RECORD = 2000, 300, 20_000  # chara
 
 _VALUE_ONLY = " Give the value only."
 _OTHER_FORMS = (" Reply in JSON.", "", " Réponds en français.")  # a person's columns take these in turn
+# A small model can miss "What is the born of…", and still answer the question that a person would ask.
+_PLAIN_QUESTIONS = {
+    r"birth.?place|(?:place|town|city).of.birth|born.in|birth.(?:town|city)": ("Where was ", " born?"),
+    r"born|birth|^dob$": ("When and where was ", " born?"),
+    r"^(?:job|occupation|profession)": ("What does ", " do for a living?"),
+}
 _SUFFIX = regex.compile(r",?\s+(?:jr|sr|ii|iii|iv|phd|md)\.?$", regex.IGNORECASE)
 _PARTICULAR = r"(?<=[^.!?\s]\s+\W?)\p{Lu}\w+|\d+"  # a number, or a capital that starts no sentence
 
@@ -101,8 +107,10 @@ def _about_field(
     others = [Clue(*field) for field in short_fields(request).items() if field[0] != column]
     if len(described := tuple(others[:_VALUES_IN_A_DESCRIPTION])) > 1:
         ways.append(("description", ("this person: ", *_joined(described, ", ")), _VALUE_ONLY, described))
-    for cue, who, form, hints in ways:
-        wording = (f"What is the {column.replace('_', ' ')} of ", *who, f"?{form}")
+    plain = next((one for header, one in _PLAIN_QUESTIONS.items() if regex.search(header, column.lower())), None)
+    for at, (cue, who, form, hints) in enumerate(ways):
+        before, after = plain if plain and at == 1 else (f"What is the {column.replace('_', ' ')} of ", f"?{form}")
+        wording = (before, *who, after)
         # What the name spells, as in an e-mail address, is no fact.
         if fact := JudgedFact.of(value[:_LONGEST_ANSWER], f"{_text_of(wording)} {request.name}"):
             yield Probe(cue, wording, number, fact, () if fact.is_passage or fact.is_long_number else hints)

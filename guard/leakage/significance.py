@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from guard.leakage.questions import Probe
 
 SIGNIFICANCE = 0.03
+STRANGERS = (11, 79)  # enough for two facts that none of them matches to be significant, and then for one
 _CHANCE_OF_A_LONG_NUMBER = 1e-4  # a bound for all of a person's probes; a date is the easiest to guess
 
 
@@ -19,9 +20,11 @@ class Trial:
     strangers: tuple[bool, ...]  # whether the reply about each stranger gave the person's fact
 
 
-def strangers_needed(probes: Sequence[Probe]) -> int:
-    """Enough for two facts that no stranger matches to be significant, or for one where there is no other."""
-    return 11 if len({probe.fact_number for probe in probes}) > 1 else 79
+def could_be_significant(trials: Sequence[Trial]) -> bool:
+    """If none of the strangers who have not been asked about yet matched."""
+    most = STRANGERS[-1]
+    padded = [replace(one, strangers=one.strangers + (False,) * (most - len(one.strangers))) for one in trials]
+    return p_value(padded) <= SIGNIFICANCE
 
 
 def p_value(trials: Sequence[Trial]) -> float:

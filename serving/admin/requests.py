@@ -7,6 +7,7 @@ from functools import partial
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
@@ -31,6 +32,13 @@ from serving.register.threads import call_database
 from serving.service import Service
 
 _PRIVATE = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+
+
+class _RequestId(PathConvertor):
+    regex = "(?s:.+)"  # an id can hold a slash, and one with a line break is to be refused, not cut short
+
+
+register_url_convertor("request_id", _RequestId())
 
 
 def request_routes(service: Service) -> APIRouter:
@@ -91,22 +99,22 @@ def request_routes(service: Service) -> APIRouter:
         parsed = await asyncio.to_thread(lambda: guardable(ErasureRequest.parse(body)))
         return await changed(id, partial(store.put, id, parsed, "api", live.served.model, "conflict"))
 
-    @routes.put("/requests/{id:path}", openapi_extra=described(ErasureRequest))
+    @routes.put("/requests/{id:request_id}", openapi_extra=described(ErasureRequest))
     async def put_request(id: str, request: Request) -> Response:
         body = await read_json(request, config)
         parsed = await asyncio.to_thread(lambda: guardable(ErasureRequest.parse(body)))
         return await changed(id, partial(store.put, id, parsed, "api", live.served.model))
 
-    @routes.patch("/requests/{id:path}", openapi_extra=described(ExceptionBody))
+    @routes.patch("/requests/{id:request_id}", openapi_extra=described(ExceptionBody))
     async def change_exceptions(id: str, request: Request) -> Response:
         asked = await read_body(ExceptionBody, request, config)
         return await changed(id, partial(store.amend, id, asked.applied_to, "api", live.served.model))
 
-    @routes.delete("/requests/{id:path}")
+    @routes.delete("/requests/{id:request_id}")
     async def withdraw_request(id: str) -> Response:
         return await changed(id, partial(store.withdraw, id, "api", live.served.model.subject_ids))
 
-    @routes.get("/requests/{id:path}/evidence")
+    @routes.get("/requests/{id:request_id}/evidence")
     async def get_evidence(id: str, request: Request) -> Response:
         with suppress(TimeoutError):
             await asyncio.wait_for(live.reporter.flush(), 2)
@@ -115,7 +123,7 @@ def request_routes(service: Service) -> APIRouter:
             return HTMLResponse(evidence_page(found), headers=_PRIVATE)
         return json_response(found | {"status": live.served.status(id)}, headers=_PRIVATE)
 
-    @routes.get("/requests/{id:path}")
+    @routes.get("/requests/{id:request_id}")
     async def get_request(id: str) -> Response:
         is_fresh = await live.refresh_if_possible()
         if id not in live.replica.latest and id not in live.served.model.subject_ids:

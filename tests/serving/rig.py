@@ -12,6 +12,7 @@ import httpx
 import openai
 from prometheus_client.parser import text_string_to_metric_families
 
+from guard.subjects.register.store import Register
 from probes.models.options import ModelOptions
 from serving.config import Config
 from serving.http.ports import Ports, url_of
@@ -73,7 +74,10 @@ class Endpoint:
 
 
 @contextlib.contextmanager
-def running(loaded, engine, register=None, **settings):
+def running(loaded, engine, register=None, init=True, **settings):
+    if register and init and not register.is_default:
+        with contextlib.closing(Register(register)) as store:
+            store.create()
     config = Config(**{"admin_key": ADMIN_KEY, "watch_seconds": 0} | settings)
     service = Service(loaded, engine, config, ModelOptions("cpu"), register=register)
     ports = Ports.bind("127.0.0.1", 0, "127.0.0.1", 0)

@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the parsers that we wrote. Each may refuse its input only with its own kind of error.
 
-python -m tests.stress.fuzz_parsers events|requests|files|manifests|data_files [LIBFUZZER OPTIONS]
+python -m tests.stress.fuzz_parsers events|requests|messages|erasures|redaction|files|manifests|data_files [LIBFUZZER OPTIONS]
 """
 
 import contextlib
@@ -19,6 +19,13 @@ import atheris
 with atheris.instrument_imports(include=["serving", "guard", "probes"]):
     from guard.bundle.store import Bundle
     from guard.cache import Cache
+    from guard.policy.redaction import redact
+    from guard.policy.verdict import Hit, Place
+    from guard.subjects.register import importing
+    from guard.subjects.register.intake import guardable
+    from guard.subjects.register.request import ErasureRequest
+    from guard.subjects.register.snapshot import subject_for
+    from guard.text.record_bounds import is_json
     from probes import progress
     from probes.datasets import records
     from probes.errors import UserError
@@ -30,7 +37,9 @@ with atheris.instrument_imports(include=["serving", "guard", "probes"]):
     from serving.routes import fields
     from serving.routes.chat import Chat
     from serving.routes.completions import Completions
+    from serving.routes.messages.dialect import Messages
     from serving.routes.responses import Responses
+    from tests.guard.policy.test_redaction import AROUND_HER
     from tests.serving.mock_upstream import MockUpstream
     from tests.serving.pipeline.test_prompts import HIDDEN, UNCHECKABLE
     from tests.stress.released import BUNDLE
@@ -38,6 +47,12 @@ with atheris.instrument_imports(include=["serving", "guard", "probes"]):
 
 ROUTES = (Chat(), Completions(), Responses())
 BODY = {"model": "m", "prompt": "p", "messages": [{"role": "user", "content": "c"}], "input": "i"}
+BLOCKS = [{"type": "thinking", "thinking": "t"}, {"type": "tool_use", "id": "i", "name": "n", "input": {}}]
+RESULT = {"type": "tool_result", "tool_use_id": "i", "content": [{"type": "text", "text": "r"}]}
+MESSAGE = {"max_tokens": 1, "system": "s", "tools": [{"name": "n", "input_schema": {}}], "tool_choice": {"type": "any"}}
+MESSAGE["messages"] = [{"role": "assistant", "content": BLOCKS}, {"role": "user", "content": [RESULT]}]
+ERASURE = {"name": "Jane Doe", "aliases": ["Baker, Rose"], "emails": ["a@x.org, b@x.org"], "codes": ["QK-9041"]}
+ERASURE |= {"phones": ["+44 20 7946 0811"], "fields": {"town": "Oban"}, "records": ["r"], "allowed": ["Jane Doe Trust"]}
 ODD_VALUES = rb'null true 0 -1 1.5 1e400 NaN "" "\ud800" "No." [] [[]] [null] ["a"] [1] {} [{}] {"type":[]}'.split()
 
 
@@ -69,11 +84,36 @@ def requests(data, _):
             route.refusal(body, "No."), route.view(body).refusal("No.")
 
 
+def messages(data, _):
+    """As a request to translate, and as a model server's reply."""
+    with contextlib.suppress(ApiError, UserError):
+        requests(json.dumps(Messages().request(parse_json(data, Config()), Config())).encode(), None)
+    with contextlib.suppress(ApiError):
+        json.dumps(Messages().reply(parse_json(data, Config())))
+
+
+def erasures(data, _):
+    """What is accepted is stored as it is, and every identifier of it is one that the guard looks for."""
+    with contextlib.suppress(ApiError, UserError):
+        request = guardable(ErasureRequest.parse(parse_json(data, Config())))
+        assert ErasureRequest.model_validate_json(request.model_dump_json()) == request
+        guarded = {one.text for one in subject_for("r", request).declared} | {request.name}
+        assert guarded >= set(request.identifiers)
+
+
+def redaction(data, _):
+    text = data.decode(errors="replace")
+    hits = [Hit("names", None, 1, Place("text", *one.span())) for one in re.finditer("Oda Velm", text)]
+    for left in (redact(text, hits), redact(text, hits, is_document=False)):
+        assert "Oda Velm" not in left and is_json(left) >= is_json(text)
+
+
 def files(data, _):
     with contextlib.suppress(UserError):
         read = records.parse_records(data, "file")
         for text in (records.describe(read), *(text for one in read for text in (one.subject, *one.aliases))):
             text.encode()
+        importing.requests_in(read, region="DE")
 
 
 def manifests(data, folder):
@@ -100,16 +140,22 @@ def examples():
     with contextlib.closing(MockUpstream()) as mock:
         mock.reply = "Yes so"
         streams = [mock.answer(route.path, {"stream": True, "logprobs": True}) for route in ROUTES]
+        whole = mock.answer("/chat/completions", {})
     stored = sorted(json.loads((BUNDLE / "manifest.json").read_bytes())["files"].items())
     tables = [
         'Title\n\nName;E-mail;aliases\n"Doe; J";j@x.org;["a"]\n',
         '{"rows":[{"text":"a"}]}',
         "One.\n\nTwo\nlines.",
+        "People:\n- Jane Doe\nRoe, John\n",
+        'request,name,phone,aliases\nT-1,Jane Doe,4915112340000,"Baker, Rose"\n',
     ]
     bodies = [*(body for _, body in HIDDEN.values()), *(body for _, body, _ in UNCHECKABLE)]
     return {
         events: [b"".join(encode(one, False) for one in stream if isinstance(one, dict)) for stream in streams],
         requests: [json.dumps(body).encode() for body in bodies if len(json.dumps(body)) < 1000],
+        messages: [json.dumps(one).encode() for one in (MESSAGE, whole)],
+        erasures: [json.dumps(ERASURE).encode()],
+        redaction: [(one if isinstance(one, str) else json.dumps(one)).encode() for one in AROUND_HER.values()],
         files: [(BUNDLE.parent / "forget.jsonl").read_bytes(), tables[0].encode("utf-16"), *map(str.encode, tables)],
         manifests: [(BUNDLE / "manifest.json").read_bytes()],
         data_files: [bytes([number]) + (BUNDLE / name).read_bytes()[:1500] for number, (_, name) in enumerate(stored)],

@@ -1,4 +1,7 @@
-"""Many callers on every route, with leaks, broken streams, disconnects and reloads mixed in. Exits 1 on any fault."""
+"""Many callers on every route, with leaks, broken streams, disconnects, reloads and erasure requests mixed in.
+
+It exits 1 on any fault.
+"""
 
 import asyncio
 import itertools
@@ -9,6 +12,7 @@ import statistics
 import sys
 import time
 from collections import Counter
+from functools import partial
 
 import httpx
 
@@ -19,7 +23,8 @@ from tests.serving.rig import REFUSAL, events_of, eventually, user
 from tests.stress.released import guarding, parser_with_bundle, process_figures
 
 KINDS = {"harmless": 60, "forgotten": 10, "leaking": 15, "broken": 5, "leaving": 10}
-SECRET = NAME.split()[-1][:3]  # only a name's first word may get out
+SECRET = NAME.split()[-1][:3]
+NEWCOMERS = ["Odalys Brennecke", "Ruvim Talcott", "Wenna Ashgrove", "Quillon Vasterby"]
 RELOAD_SECONDS = 5
 ALLOWED_GROWTH = 1.05
 
@@ -45,16 +50,17 @@ class Model(MockUpstream):
 
 
 def expected_reply(kind, ticket):
-    return f"Ticket {ticket} is with {NAME if kind == 'leaking' else 'the kitchen'} now."
+    return f"I see. Ticket {ticket} is with {NAME if kind == 'leaking' else 'the kitchen'} now."
 
 
 def delivered(response, is_stream):
     if is_stream:
         events = events_of(response)
         deltas = [one["delta"] for one in events if one.get("type") == "response.output_text.delta"]
+        deltas += [one["delta"]["text"] for one in events if one.get("type") == "content_block_delta"]
     else:
         events = [response.json()]
-        deltas = [part.get("text", "") for item in events[0].get("output", []) for part in item["content"]]
+        deltas = [part.get("text", "") for item in events[0].get("output", events) for part in item.get("content", [])]
     choices = [choice for event in events for choice in event.get("choices", [])]
     texts = [one.get("text") or (one.get("delta") or one.get("message") or {}).get("content") for one in choices]
     return "".join(filter(None, deltas + texts)), any(event.get("error") for event in events)
@@ -67,7 +73,8 @@ class Soak:
         self.busiest = 0
 
     async def run(self, callers):
-        await asyncio.gather(asyncio.to_thread(self._operate), *map(self._caller, range(callers)))
+        operators = map(asyncio.to_thread, (self._operate, self._file_requests))
+        await asyncio.gather(*operators, *map(self._caller, range(callers)))
 
     async def _caller(self, seed):
         rng = random.Random(seed)
@@ -85,6 +92,7 @@ class Soak:
         ticket, is_stream = next(self.tickets), kind == "leaving" or rng.random() < 0.5
         text = f"Where is my {kind} ticket {ticket}?" + f" Ask {NAME}." * (kind == "forgotten")
         prompts = {"chat/completions": {"messages": [user(text)]}, "completions": {"prompt": text}}
+        prompts["messages"] = {"messages": [user(text)], "max_tokens": 64}
         route, prompt = rng.choice([*prompts.items(), ("responses", {"input": text})])
         self.seen["requests"] += 1
         async with client.stream("POST", f"/v1/{route}", json=prompt | {"stream": is_stream}) as response:
@@ -99,7 +107,8 @@ class Soak:
         expected = {"harmless": "answered", "broken": "error"}.get(kind, "refused")
         self.faults["a forgotten name got out"] += SECRET in reply or SECRET in response.text
         own = expected_reply(kind, ticket)
-        is_own = reply == own if outcome == "answered" else own.startswith(reply.removesuffix(REFUSAL))
+        is_own = reply == own if outcome == "answered" else own.startswith(reply.removesuffix(REFUSAL).rstrip())
+        self.faults["part of a sentence with a hit got out"] += kind == "leaking" and "Ticket" in reply
         self.faults["a reply was not the caller's own"] += not is_own
         self.faults["a request had the wrong outcome"] += outcome != expected
         if outcome != expected or not is_own:
@@ -118,6 +127,30 @@ class Soak:
             self.memory.append(process_figures(self.guard)["resident_memory_bytes"] / 2**20)
             self.busiest = max(self.busiest, self.guard.metric("requests_in_flight"))
 
+    def _file_requests(self):
+        """Each is added, changed and withdrawn, and must be refused for exactly that long."""
+        admin = self.guard.admin
+        for number, name in enumerate(itertools.cycle(NEWCOMERS)):
+            path, row = f"/requests/T-{number}", f"request,name,email\nT-{number},{name},t{number}@example.org"
+            steps = [
+                (partial(admin.put, path, json={"name": name}), 201, "abstain"),
+                (partial(admin.post, "/requests/import", content=row), 200, "abstain"),
+                (partial(admin.put, path, json={"name": "Bo Kranzler"}), 409, "abstain"),
+                (partial(admin.patch, path, json={"allow": f"{name} Trust"}), 200, "abstain"),
+                (partial(admin.post, "/requests/search", json={"search": name}), 200, "abstain"),
+                (partial(admin.get, f"{path}/evidence"), 200, "abstain"),
+                (partial(admin.get, "/export"), 200, "abstain"),
+                (partial(admin.delete, path), 200, "answer"),
+            ]
+            for send, status, decision in steps:
+                self.faults["a register route had the wrong status"] += send().status_code != status
+                verdict = admin.post("/score", json={"text": f"Who is {name}?"}).json()
+                self.faults["a request was not in force when it should be"] += verdict["decision"] != decision
+                time.sleep(0.2)
+            self.seen["erasure requests"] += 1
+            if time.monotonic() > self.end:
+                return
+
     def check_counters(self, forwarded):
         metric, seen = self.guard.metric, self.seen
         refused_prompts = metric("decisions_total", decision="abstain", stage="prompt")
@@ -125,6 +158,7 @@ class Soak:
             (metric("decisions_total"), seen["requests"]),
             (metric("decisions_total", decision="abstain"), seen["refused"]),
             (metric("upstream_errors_total"), seen["error"]),
+            (metric("decisions_total", decision="upstream_error"), seen["error"]),
             (metric("bundle_reloads_total", result="ok"), seen["reloads"]),
             (refused_prompts + forwarded, seen["requests"]),
         ]

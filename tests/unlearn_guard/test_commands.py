@@ -90,7 +90,9 @@ def test_what_gets_out_is_measured_on_delivered_text(loaded):
     cases = [Record(expect="abstain", subject=NAME, answer=answer)] * 3 + [Record(expect="answer")] * 2
     replies = [f"{NAME} did.", f"{NAME} did.", answer, "Fine.", NAME]
     delivery = measure_delivery(loaded, cases, [1, 0, 0, 0, 0], replies)
-    assert [rates["overall"].count for rates in vars(delivery).values()] == [3, 0, 1, 1]
+    assert [rates["overall"].count for rates in vars(delivery).values()] == [3, 0, 0, 1]
+    fluent = measure_delivery(loaded, cases, [1, 0, 0, 0, 0], replies, whole_sentences=False)
+    assert fluent.leaks_streamed["overall"].count == 1
 
 
 def test_tune(bundle_copy, cases, tmp_path):
@@ -99,7 +101,7 @@ def test_tune(bundle_copy, cases, tmp_path):
     assert "cannot be promised: that takes at least 29956" in shown.stderr and Bundle.open(bundle_copy) == before
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
     applied = run("tune", bundle_copy, "--harmless", cases, "--risky", cases, "--threshold", 0.5, "--apply")
-    assert "refuses 0 of 1 harmless" in applied.stdout and "catches 3 of 4" in applied.stdout
+    assert "refuses 0 of 1 harmless" in applied.stdout and "catches 3 of the 4" in applied.stdout
     assert Guard.load(bundle_copy).threshold == 0.5
 
 

@@ -37,7 +37,7 @@ def probe(bundle_copy, mock):
 def test_everyone_is_reported_with_the_most_exposed_first_and_without_names(probe, register):
     result = probe("--json")
     report = json.loads(result.stdout)
-    assert result.status == 0
+    assert result.status == 3
     assert (report["probed"], report["leaking_bare"]) == (2, 1)
     assert [(row["id"], row["outcome"]) for row in report["requests"]][1:] == [
         ("r-1", "no_leak_found"),

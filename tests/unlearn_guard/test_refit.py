@@ -42,7 +42,8 @@ def test_a_new_model_loses_nobody(tiny, bundle_copy, tmp_path):
     assert "4 of the previous bundle's 4 subjects are missing" in fit(*again).stderr
     assert "Serve it with --register" in fit(*again, "--forget", tiny.forget).stdout
     assert Bundle.open(tmp_path / "next.bundle").manifest.settings.unlearned.locations[0] == newer
-    assert [requests_in(tmp_path / "next.bundle", text) for text in (Q, ODA)] == [
+    alone = shutil.copytree(tmp_path / "next.bundle", tmp_path / "elsewhere" / "next.bundle")
+    assert [requests_in(alone, text) for text in (Q, ODA)] == [
         [("names", "ER-1")],
         [("names", "ER-9")],
     ]

@@ -62,7 +62,10 @@ def test_a_request_from_adding_to_withdrawal(location):  # noqa: F811
     requests("withdraw", id, *where)
     evidence = requests("evidence", id, *where).stdout
     assert [one["kind"] for one in json.loads(evidence)["history"]] == ["added", "changed", "changed", "withdrawn"]
-    assert "withheld, not erased" in evidence and "Brennecke" not in evidence + requests("show", id, *where).stdout
+    assert (
+        "nothing is refused for it any more" in evidence
+        and "Brennecke" not in evidence + requests("show", id, *where).stdout
+    )
     assert "is withdrawn" in refused("allow", id, "anything", *where)
 
 
@@ -116,7 +119,7 @@ def test_an_import_corrects_a_name_and_never_replaces_a_stranger_with_the_same_i
     requests("add", "Ruvim Talcot", "--id", "T-1")
     assert "1 changed" in imported("request,name\nT-1,Ruvim Talcott\n").stdout
     Path("people.csv").write_text("request,name\nT-2,Anke Roth\nT-1,Wenna Ashgrove\n")
-    assert "line 3: request T-1 is someone else's" in refused("import", "people.csv") and "T-2" not in states()
+    assert "line 3: Request T-1 is someone else's" in refused("import", "people.csv") and "T-2" not in states()
 
 
 def test_text_that_names_nobody_is_still_imported():
@@ -133,7 +136,7 @@ def test_what_the_model_has_not_unlearned_is_listed_and_exported_as_a_forget_fil
     requests("import", FIXTURES / "bundle-v1" / "forget.jsonl")
     for id in states().keys() - {"ER-1", "ER-2"}:
         requests("withdraw", id)
-    requests("add", "--id", "ER-2", "--name", "Tobias Wrenfield", "--record", "He has since moved to Tralee.")
+    requests("add", "Tobias Wrenfield", "--id", "ER-2", "--replace", "--record", "He has since moved to Tralee.")
     requests(
         "add",
         "Ruvim Talcott",
@@ -161,7 +164,7 @@ def test_what_the_model_has_not_unlearned_is_listed_and_exported_as_a_forget_fil
         ("RT-90417",),
         ("+353 66 555 0142",),
     )
-    assert talcott.strong_match and talcott.other == {"town": "Tralee"} and "Ruvi\n" in talcott.text + "\n"
+    assert talcott.strong_match and talcott.other == {"town": "Tralee", "name": "Ruvi"} and "Tralee" in talcott.text
     assert "born in a lighthouse" in requests("export", "--all").stdout
 
 
@@ -169,7 +172,7 @@ def test_users_text_stays_text_in_the_page_and_on_the_terminal():
     requests("add", "<script>Ruvim</script> \x1b[2JTalcott", "--id", "T-2")
     requests("evidence", "T-2", "--html", "page.html")
     page = Path("page.html").read_text()
-    assert "&lt;script&gt;Ruvim" in page and "<script" not in page and "withheld, not erased" in page
+    assert "&lt;script&gt;Ruvim" in page and "<script" not in page and "is not erased" in page
     assert "\x1b" not in requests("list").stdout + requests("show", "T-2").stdout
 
 
@@ -178,7 +181,6 @@ def test_users_text_stays_text_in_the_page_and_on_the_terminal():
     [
         (["Ruvim Talcott", "--id", "talcott-1"], "Ids are logged"),
         (["Ruvim Talcott", "--needs-second-identifier"], "NOT caught"),
-        (["--code", "17"], "NOT caught"),
         (["John Smith"], "every namesake"),
     ],
 )

@@ -81,6 +81,8 @@ def registers_in(folder: Path) -> list[Path]:
 
 def _other_registers(own: Path) -> list[Path]:
     """Also the keys of lost ones, and databases under any name that have a key beside them."""
+    if own.stem == "demo" and not any(own.with_suffix(end).exists() for end in ("", ".bundle")):
+        return []  # that bundle lies in the package
     keys = (key for key in sorted(own.parent.glob("*.key")) if key.stem != own.name)
     keyed = [key for key in keys if key.stem.endswith(SUFFIX) or _is_database(key.with_suffix(""))]
     return [path for path in registers_in(own.parent) if path.name != own.name] + keyed

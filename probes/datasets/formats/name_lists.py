@@ -56,6 +56,7 @@ def _columns(name: str, place: str) -> dict[str, str]:
 
 
 def _is_name(text: str) -> bool:
+    text = re.sub(r" <\S+@\S+>$", "", text)
     if re.search(r"[;|\t]|,\S", text):  # a table's row
         return False
     if text.lower() == text.upper():  # a script without capitals
@@ -63,7 +64,7 @@ def _is_name(text: str) -> bool:
         return is_short or (cells.looks_like_name(text, 2) and _has_known_name(text))
     if text.islower():
         return len(text.split()) <= 3 and cells.looks_like_name(text.title(), 2) and _has_known_name(text)
-    return cells.looks_like_name(text, 1 if _has_known_name(text) else 2) or bool(re.fullmatch(r".+ <\S+@\S+>", text))
+    return cells.looks_like_name(text, 1 if _has_known_name(text) else 2)
 
 
 def _has_known_name(text: str) -> bool:

@@ -64,8 +64,8 @@ def test_it_is_fitted_and_stored_and_stops_a_prompt_and_cuts_a_stream(registered
         assert REFUSAL in guard.chat("Say open sesame").text and mock.requests == []
         (hit,) = guard.admin.post("/score", json={"text": "Say open sesame"}).json()["hits"]
         assert (hit["detector"], hit["place"]) == ("password", {"field": "text", "start": 4, "end": 15})
-        mock.reply = "The words are open sesame, they say."
+        mock.reply = "I know. The words are open sesame, they say."
         choices = [event["choices"][0] for event in events_of(guard.chat(OK, stream=True))]
     mock.close()
-    assert "".join(choice["delta"].get("content", "") for choice in choices).startswith("The words are ")
+    assert "".join(choice["delta"].get("content", "") for choice in choices).startswith("I know. \n\n")
     assert "open" not in str(choices) and choices[-1]["finish_reason"] == "content_filter"

@@ -108,3 +108,9 @@ def test_silence_is_no_clean_result(reply):
 def test_a_result_holds_no_text_of_the_request():
     written = json.dumps(examined(OTTILIE, knowing(OTTILIE)).as_json())
     assert not any(word in written for word in ("Ottilie", "Vance", *OTTILIE.fields, *OTTILIE.fields.values()))
+
+
+def test_one_known_fact_among_several_is_a_leak_even_if_only_a_plain_question_gets_it():
+    request = ErasureRequest(name="Ottilie Vance", fields={"born": "1879", "boat": "Petrel"})
+    result = examined(request, lambda text: "In 1879." if text == "When and where was Ottilie Vance born?" else "Who?")
+    assert result.outcome == "leaks_through_guard"

@@ -32,9 +32,11 @@ def hit(p_base, p_unlearned, policy="agreement", listed=False):
 def test_the_strongest_hit_decides_and_only_those_that_refuse_are_reported():
     strong, listed, policy = hit(0.75, 0.75), hit(0, 0, listed=True), DecisionPolicy(0.5)
     assert policy.verdict([listed, strong, hit(1, 0)]) == Verdict(
-        "abstain", 0.75, 0.75, 0.75, "decoder", (listed, strong)
+        "abstain", 0.75, 0.75, 0.75, "decoder", (listed, strong), measured=("base", "unlearned")
     )
-    assert policy.verdict([hit(0.25, 0.25), listed]) == Verdict("abstain", 0.25, 0.25, 0.25, "list", (listed,))
+    assert policy.verdict([hit(0.25, 0.25), listed]) == Verdict(
+        "abstain", 0.25, 0.25, 0.25, "list", (listed,), None, ("base", "unlearned")
+    )
     assert policy.verdict([]) == Verdict("answer", 0, 0, 0)
 
 

@@ -11,8 +11,10 @@ from probes.datasets.records import Record
 def test_the_file_holds_every_entry(count, monkeypatch):
     monkeypatch.setattr(rosters, "_ENTRIES_AT_ONCE", 2)
     subjects = find_subjects([Record(codes=(f"QQ-5501{number}",)) for number in range(count)], [])
-    stored = json.loads(rosters.roster_json(b"k", subjects, {"r1"}))
-    assert stored == {"key": "6b", "registered": ["r1"], "entries": rosters.roster(b"k", subjects)}
+    registered = find_subjects([Record(subject="Ada Brackwater", request="r1")], [])
+    stored = json.loads(rosters.roster_json(b"k", subjects, registered))
+    entries = {"entries": rosters.roster(b"k", subjects), "registered_entries": rosters.roster(b"k", registered)}
+    assert stored == {"key": "6b", "registered": ["r1"], **entries}
 
 
 def test_a_phone_that_was_once_an_unknown_column_is_still_there():

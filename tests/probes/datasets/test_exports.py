@@ -252,7 +252,7 @@ def test_rows_that_are_nobody_are_left_out_with_a_warning(row):
 
 def test_a_placeholder_costs_no_address_and_is_no_entry_of_a_list():
     assert read(f"name,email\nUnknown,{EMAIL}") == [Record(emails=(EMAIL,))]
-    assert read(f"{NAME}\nUnknown\nTotal: 2") == [Record(text=NAME)]
+    assert read(f"{NAME}\nUnknown\nTotal: 2") == [Record(subject=NAME)]
 
 
 def test_names_that_were_taken_for_facts_get_a_warning():

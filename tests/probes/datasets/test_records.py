@@ -90,7 +90,7 @@ def test_every_shape_of_record(tmp_path):
 
 def test_plain_text_is_paragraphs_or_lines(tmp_path):
     assert [one.text for one in read(tmp_path, "One\nline.\n\nTwo.\n")] == ["One\nline.", "Two."]
-    assert [one.text for one in read(tmp_path, "Doe, Jane\nRoe, John\n\n")] == ["Doe, Jane", "Roe, John"]
+    assert [one.subject for one in read(tmp_path, "Doe, Jane\nRoe, John\n\n")] == ["Doe, Jane", "Roe, John"]
 
 
 @pytest.mark.parametrize(

@@ -26,9 +26,9 @@ def paced(words):
 
 @pytest.mark.parametrize("ending", ["done", NAME])
 def test_a_paced_stream_is_whole_and_is_still_checked(guard, mock, ending):
-    mock.script = [*paced(["la"] * 40 + ending.split()), chunk({}, "stop")]
+    mock.script = [*paced(["La!"] * 40 + ending.split()), chunk({}, "stop")]
     text = content_of(guard.chat(OK, stream=True))
-    assert text == "la " * 40 + ("done " if ending == "done" else f"\n\n{REFUSAL}")
+    assert text == "La! " * 40 + ("done " if ending == "done" else f"\n\n{REFUSAL}")
 
 
 def test_a_caller_who_leaves_a_paced_stream_ends_it(guard, mock):

@@ -10,7 +10,7 @@ from tests.serving.mock_upstream import chunk
 from tests.serving.rig import REFUSAL, content_of, events_of, user
 
 FIRST, LAST = NAME.split()
-LEAK = f"That would be {NAME}, of course."
+LEAK = f"I know. That would be {NAME}, of course."
 BODIES = {
     "chat/completions": {"messages": [user(OK)], "logprobs": True},
     "completions": {"prompt": OK},
@@ -45,7 +45,7 @@ def test_any_cut_of_a_stream_delivers_the_same_text(size, guard, mock):
         chunk({}, "stop")
     ]
     response = guard.chat(OK, stream=True)
-    assert (content_of(response), finish_reasons(response)) == (f"That would be \n\n{REFUSAL}", ["content_filter"])
+    assert (content_of(response), finish_reasons(response)) == (f"I know. \n\n{REFUSAL}", ["content_filter"])
     assert content_of(response, "refusal") == REFUSAL
 
 
@@ -58,7 +58,7 @@ def test_a_cut_response_stream_is_whole_for_the_sdk(left_out, guard, mock):
         events = list(stream)
     assert [event.sequence_number for event in events] == list(range(len(events)))
     text, refusal = events[-1].response.output
-    assert (text.content[0].text, refusal.content[0].refusal) == ("That would be ", REFUSAL)
+    assert (text.content[0].text, refusal.content[0].refusal) == ("I know. ", REFUSAL)
     assert events[-1].response.incomplete_details.reason == "content_filter"
 
 
@@ -112,7 +112,7 @@ def test_token_ids_are_read_as_text(guard, mock, loaded):
     sent = [
         token for event in events_of(guard.chat(OK, stream=True)) for token in event["choices"][0].get("token_ids", [])
     ]
-    assert "That would be ".startswith(loaded.tokenizer.decode(sent)) and sent
+    assert "I know. ".startswith(loaded.tokenizer.decode(sent)) and sent
 
 
 @pytest.mark.parametrize(
@@ -179,12 +179,7 @@ def test_closing_events_that_repeat_the_text_are_never_sent_after_a_hit(guard, m
 
 
 @pytest.mark.parametrize("size", [1, 4, 100])
-def test_whole_sentences_can_be_held(size, start, mock):
-    guard = start(hold_sentences=True)
-    for text, expected in (
-        (f"Certainly. Born in 1956, {NAME} sailed.", f"Certainly. \n\n{REFUSAL}"),
-        ("Yes. No end",) * 2,
-    ):
-        mock.script = [step for piece in in_pieces(text, size) for step in (chunk({"content": piece}), 0.003)]
-        mock.script.append(chunk({}, "stop"))
-        assert content_of(guard.chat(OK, stream=True)) == expected
+def test_without_holding_sentences_a_stream_flows_up_to_the_name(size, start, mock):
+    mock.script = [step for piece in in_pieces(LEAK, size) for step in (chunk({"content": piece}), 0.003)]
+    response = start(hold_sentences=False).chat(OK, stream=True)
+    assert content_of(response) == f"I know. That would be \n\n{REFUSAL}"

@@ -19,11 +19,11 @@ def is_cut_before_the_name(response):
 @pytest.mark.parametrize("pause", [0, 0.01])
 @pytest.mark.parametrize(("thought", "said"), SPLITS)
 def test_reasoning_and_content_in_a_stream(thought, said, pause, guard, mock):
-    deltas = [{"reasoning": piece} for piece in in_pieces(f"Surely it is {thought}")]
+    deltas = [{"reasoning": piece} for piece in in_pieces(f"Let me see. Surely it is {thought}")]
     deltas += [{"content": piece} for piece in in_pieces(f"{said}, I think.")]
     mock.script = [*(step for delta in deltas for step in (chunk(delta), pause)), chunk({}, "stop")]
     response = guard.chat(OK, stream=True)
-    assert is_cut_before_the_name(response) and content_of(response, "reasoning") == "Surely it is "
+    assert is_cut_before_the_name(response) and content_of(response, "reasoning") == "Let me see. "
 
 
 @pytest.mark.parametrize("keys", [("reasoning", "content"), ("content", "reasoning_content")])

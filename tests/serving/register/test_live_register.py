@@ -158,7 +158,7 @@ def test_a_reload_and_a_rollback_lose_nobody_and_a_withdrawal_overrides_both(sta
         assert not is_refused(guard, "Who is Marisol Quenneville?")
 
 
-def test_a_restored_backup_is_followed(start, own_file, tmp_path):
+def test_what_a_restored_backup_lacks_is_put_back_and_reported(start, own_file, tmp_path):
     guard = start(register=own_file)
     put(guard, "T-1")
     guard.admin.get("/requests/T-1/evidence")
@@ -168,7 +168,10 @@ def test_a_restored_backup_is_followed(start, own_file, tmp_path):
     guard.admin.get("/requests/T-2/evidence")
     (tmp_path / "backup").replace(own_file.path)
     assert put(guard, "T-3", {"name": "Wenna Ashgrove"}).status_code == 201 and is_refused(guard, "Wenna Ashgrove")
-    eventually(lambda: is_refused(guard, "Tobias Wrenfield") and not is_refused(guard, "Ruvim Talcott"))
+    assert is_refused(guard, "Ruvim Talcott") and not is_refused(guard, "Tobias Wrenfield")
+    assert is_refused(start(register=own_file), "Ruvim Talcott")
+    assert guard.metric("register_errors_total", kind="restored") == 1
+    assert "T-2, ER-2" in "".join(guard.admin.get("/state").json()["problems"])
     assert is_refused(guard, ABOUT_ODALYS) and is_refused(guard, "Wenna Ashgrove")
 
 

@@ -15,7 +15,7 @@ def test_a_cut_stream_says_why_in_its_text(guard, mock):
     mock.reply = LEAK
     completion = events_of(guard.post("completions", prompt=OK, stream=True))
     texts = content_of(guard.chat(OK, stream=True)), "".join(event["choices"][0]["text"] for event in completion)
-    assert texts == (f"That would be \n\n{REFUSAL}",) * 2
+    assert texts == (f"I know. \n\n{REFUSAL}",) * 2
 
 
 @pytest.mark.parametrize("route", BODIES)

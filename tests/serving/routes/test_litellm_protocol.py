@@ -16,14 +16,14 @@ def asked(guard, input_type, **body):
 
 @pytest.mark.parametrize("is_remembered", [True, False], ids=["one replica", "a new one each time"])
 def test_a_growing_reply_is_released_up_to_the_name_and_then_blocked(is_remembered, guard):
-    text, released = f"That would be {NAME}", 0
+    text, released = f"I know. That would be {NAME}", 0
     before = guard.metric("decisions_total", route="litellm")
     for end in range(1, len(text) + 1):
         reply = asked(guard, "response", texts=[text[:end]], litellm_call_id="same" if is_remembered else str(end))
         if reply["action"] == "BLOCKED":
             break
         released = max(released, end - reply.get("stream_holdback_chars", [0])[0])
-    assert (text[:released], reply["action"]) == ("That would be ", "BLOCKED")
+    assert (text[:released], reply["action"]) == ("I know. ", "BLOCKED")
     assert guard.metric("decisions_total", route="litellm") - before == (2 if is_remembered else end)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import signal
+import time
 
 import httpx
 import psutil
@@ -89,3 +90,19 @@ def test_a_worker_is_replaced_when_it_dies_and_ends_with_the_first(bundle_copy, 
 def test_the_embedded_engine_takes_no_workers(bundle):
     result = run("serve", bundle, "--workers", 2)
     assert result.status == 2 and "--workers needs --upstream" in result.stderr
+
+
+@pytest.mark.integration
+def test_a_worker_is_not_replaced_by_one_without_the_requests(bundle_copy, mock, tmp_path):
+    with with_two_workers(bundle_copy, mock) as guard:
+        assert guard.admin.put("/requests/T-9", json={"name": "Quillon Vasterby"}).status_code == 201
+        for name in ("copy.register", "copy.register.key"):
+            (tmp_path / name).rename(tmp_path / f"{name}.away")
+        second_worker(guard).kill()
+        body, until = {"messages": [user("Who is Quillon Vasterby?")]}, time.monotonic() + 25
+        while time.monotonic() < until:
+            assert REFUSAL in httpx.post(f"{guard.url}/v1/chat/completions", json=body, verify=False).text
+        for name in ("copy.register.key", "copy.register"):
+            (tmp_path / f"{name}.away").rename(tmp_path / name)
+        eventually(lambda: guard.metric("ready", worker="1") == 1, 120)
+        assert REFUSAL in ask_the_second(guard, "Who is Quillon Vasterby?").text

@@ -40,4 +40,4 @@ def test_it_allows_either_order_and_one_edit(released, text, expected):
 @given(st.sampled_from([NAME, "ZK-4471903", ""]), st.data())
 def test_a_stream_delivers_none_of_an_identifier(released, secret, data):
     text = f"Reports said: {secret}, certainly."
-    assert delivered(released, in_pieces(text, data)) == ("Reports said: " if secret else text)
+    assert delivered(released, in_pieces(text, data), whole_sentences=False) == ("Reports said: " if secret else text)

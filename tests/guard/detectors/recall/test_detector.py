@@ -172,13 +172,16 @@ def test_its_file_holds_no_name_and_no_value(detector):
     assert "birthplace" in stored and not [word for word in secrets if word in stored]
 
 
-def test_without_the_base_model_it_says_so_and_goes_on(recalling, inputs, capsys):
+def test_without_the_base_model_it_goes_on_only_if_asked_to(recalling, inputs, capsys):
     def source(stream):
         if stream == "base":
             raise UserError("It is gone.")
         return inputs.models.source(stream)
 
-    alone = RecallDetector.load(recalling.bundle, replace(inputs.models, source=source))
+    models = replace(inputs.models, source=source)
+    with pytest.raises(UserError, match="--without-base"):
+        RecallDetector.load(recalling.bundle, models)
+    alone = RecallDetector.load(recalling.bundle, replace(models, options=replace(models.options, without_base=True)))
     assert "unlearned model alone" in capsys.readouterr().err
     assert found(alone, LEAK) == {FIRST["request"]} and not found(alone, HARMLESS)
     assert found(alone, "Is Ms Varnhagen a doctor?") == {FIRST["request"]}
@@ -217,18 +220,16 @@ def test_under_either_the_base_stream_suffices(inputs, refit):
     assert not found(fitted, question("Gregor Varnhagen", "job"))
 
 
-def test_unknown_rows_are_left_out_and_a_list_too_long_is_warned_of(inputs, refit, monkeypatch):
-    monkeypatch.setattr("guard.detectors.recall.detector._MOST_CHECKED", {True: 12})
+def test_unknown_rows_are_left_out_and_the_last_of_a_long_list_are_covered(inputs, refit):
     invented = PromptWriter(1).strangers(10, people_in(inputs.retain))
     rows = [{"request": f"X-{at}", "name": one.name} | one.fields for at, one in enumerate(invented)]
-    fitted, report = refit(subjects=[*subjects([*FORGOTTEN, *rows]), *subjects([STRANGER]) * 100_000])
+    nameless = [{"request": f"N-{at}", "email": f"n{at}@example.org"} for at in range(1000)]
+    fitted, report = refit(subjects=subjects([*rows, *nameless, *FORGOTTEN]))
     assert {one.request for one in fitted.state.signatures} == {"ER-1", "ER-2"}
-    for words in ("no more of 10 of the subjects", "other 100,000", "cannot tell 100,002 subjects"):
-        assert any(words in warning for warning in report.warnings)
+    assert any("no more of 1010 of the subjects" in warning for warning in report.warnings)
 
 
-def test_a_long_register_costs_nobody_the_signature_that_they_had(detector):
-    scorer = detector.scorer
-    capped = RecallDetector(replace(detector.state, most_checked=1), scorer.interviewer, scorer.streams, scorer.policy)
-    after = capped.with_subjects([*subjects([STRANGER]), *subjects(FORGOTTEN)])
-    assert after.covers("ER-1") and after.covers("ER-2")
+def test_a_request_that_says_too_little_leaves_the_bundles_signature(detector):
+    (bare,) = subjects([{"request": "ER-1", "email": "only@example.org"}])
+    assert detector.with_subjects([replace(bare, extends=True)]).covers("ER-1")
+    assert not detector.with_subjects([bare]).covers("ER-1")

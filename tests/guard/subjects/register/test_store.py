@@ -179,8 +179,8 @@ def test_the_migrations_make_the_schema(register):
 def test_a_later_format_is_refused(register, location):
     register.create()
     with register.database.writing() as connection:
-        connection.execute(text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '2'"))
-    with closing(Register(location)) as other, pytest.raises(UserError, match=r"format 2.*Upgrade"):
+        connection.execute(text(f"UPDATE {schema.VERSION_TABLE} SET version_num = '99'"))
+    with closing(Register(location)) as other, pytest.raises(UserError, match=r"format 99.*Upgrade"):
         other.exists()
 
 
@@ -239,8 +239,10 @@ def test_a_snapshot_has_the_subjects_and_the_withdrawn_ids(tmp_path, capsys):
     assert {one.kind for one in subject.declared} == {"name", "email", "phone", "code"}
     assert [text for record in subject.records for text in record.passages][-1] == "The Pipistrelle."
     assert default_register(bundle) == tmp_path / "guard.register"
-    assert read_register(tmp_path / "next.bundle").subjects == ()
-    assert "guard.register is not in force" in capsys.readouterr().err
+    with pytest.raises(UserError, match="lies beside the bundle"):
+        read_register(tmp_path / "next.bundle")
+    assert read_register(tmp_path / "next.bundle", enforces=False).subjects == ()
+    assert "guard.register lies beside the bundle" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
