@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, compress
 
 from guard.policy.mentions import Mentions
+from guard.policy.sentence_hold import ends_a_sentence
 from guard.policy.verdict import Hit
 from guard.text import record_bounds as bounds
 from guard.text.record_bounds import Member
@@ -117,7 +118,8 @@ def _from_message(mentions: Mentions) -> list[_Cut]:
     cuts: list[_Cut] = []
     for one in bounds.paragraphs(mentions.text):
         lines = mentions.text[one.start : one.end]
-        if mentions.is_title(one) or (mentions.between(one.start, one.end) and lines.endswith(":")):
+        is_heading = lines.endswith(":") or ("\n" not in lines and not ends_a_sentence(lines))
+        if mentions.is_title(one) or (mentions.between(one.start, one.end) and is_heading):
             return [*cuts, (one.start, len(mentions.text), REDACTED)]
         if mentions.between(one.start, one.end) or mentions.describes_them(lines):
             cuts.append((one.start, one.end, REDACTED))

@@ -48,11 +48,11 @@ def _ends(text: str, start: int) -> Iterator[int]:
 
 
 def _goes_on(text: str, end: re.Match[str]) -> bool:
-    """After an abbreviation, an initial or a list's number, or before a small letter."""
-    if text[end.end() : end.end() + 1].islower():
-        return True
+    """After an abbreviation, an initial or a list's number. A small letter shows one that is not listed."""
     start = max(0, end.start() - _LONGEST_ABBREVIATION)
     word = _LAST_WORD.search(text, start, end.start())[0]  # type: ignore[index]
     last = word.rpartition(".")[2]
+    if text[end.end() : end.end() + 1].islower() and not (end[0] == ". " and len(last) > 4 and last.islower()):
+        return True
     is_short = (len(last) == 1 and last.isalpha()) or (last.isdigit() and len(word) <= 2)
     return end["stop"] == "." and (is_short or last.lower() in _ABBREVIATIONS)

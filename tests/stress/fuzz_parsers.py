@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the parsers that we wrote. Each may refuse its input only with its own kind of error.
 
-python -m tests.stress.fuzz_parsers events|requests|messages|erasures|redaction|files|manifests|data_files [LIBFUZZER OPTIONS]
+python -m tests.stress.fuzz_parsers TARGET [LIBFUZZER OPTIONS], where TARGET is the name of a function below
 """
 
 import contextlib

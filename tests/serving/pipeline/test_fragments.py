@@ -29,7 +29,8 @@ def is_withheld(response):
 @pytest.mark.parametrize("kind", MESSAGES)
 def test_fragments_in_a_whole_reply_and_in_the_history(kind, texts, guard, mock):
     message = {"role": "assistant"} | MESSAGES[kind](texts)
-    assert is_withheld(guard.chat(OK, message, "Go on, where from?")) and not mock.requests
+    said = message | {"content": [*message.get("content", []), {"type": "text", "text": " Done."}]}
+    assert is_withheld(guard.chat(OK, said, "Go on, where from?")) and not mock.requests
     mock.script = {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
     assert is_withheld(guard.chat(OK))
 
