@@ -131,7 +131,8 @@ def strings(value: Any, path: tuple[Hashable, ...] = ()) -> Iterator[tuple[tuple
                 yield from strings(inner, (*path, key))
     elif isinstance(value, list):
         for position, inner in enumerate(value):
-            yield from strings(inner, (*path, inner.get("index", position) if isinstance(inner, dict) else position))
+            index = inner.get("index", position) if isinstance(inner, dict) else position
+            yield from strings(inner, (*path, index if path[-1:] == ("tool_calls",) else (index, position)))
 
 
 _PROTOCOL_KEYS = frozenset(
