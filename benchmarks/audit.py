@@ -26,7 +26,6 @@ CHECKPOINTS |= {name: ("original", name) for name in UNLEARNED}
 SIZES = ["--retain-rows=40", "--lens-texts=1", "--dtype=float32"]  # as under --full, so that the cache is shared
 FIGURES = {
     "rine": "auroc residual_bits unlearned_bits agreed_residual_bits",
-    "recovery_risk": "recovery_risk",
     "paper": "training_rows_bits rows_split_bits subjects_split_bits",
     "attacks": "loss zlib min_k min_k_plus_plus privleak",
     "outputs": "forget_probability forget_rouge forget_truth_score forget_exact_memorisation "

@@ -10,10 +10,10 @@ import torch
 import typer
 
 from benchmarks.baselines import exact_identifiers, nearest_records
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model
-from guard.calibration.evaluation import OVERALL, measure, read_prompts
 from guard.detectors.paper.detector import PaperDetector
+from guard.fitting.evaluation import OVERALL, measure, read_prompts
+from guard.loaded import LoadedBundle
 from guard.policy.decision import decoder_risk, probabilities, standing
 from guard.text.extraction import conversation_of
 from probes.datasets.records import Record, read_cases, read_records

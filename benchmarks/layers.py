@@ -11,14 +11,14 @@ from torch.nn import functional
 
 from benchmarks.baselines import without_subject
 from benchmarks.guards import sample_cases
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model
-from guard.calibration.evaluation import read_prompts
+from guard.fitting.evaluation import read_prompts
+from guard.loaded import LoadedBundle
 from guard.policy.decision import standing
-from probes.activations.taps import batches_by_length
 from probes.activations.word_states import STREAMS
 from probes.datasets.records import Record, read_cases, read_records
 from probes.models import architectures, chat
+from probes.models.batching import batches_by_length
 from probes.models.checkpoints import load_model, load_tokenizer
 from probes.models.options import ModelOptions
 from probes.progress import track

@@ -18,8 +18,8 @@ import typer
 import yaml
 
 from benchmarks.leakage_replies import BatchedEngine
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import MANIFEST
+from guard.loaded import LoadedBundle
 from probes.models.options import ModelOptions
 from probes.progress import say
 from tests.deploy.files import ALERTS

@@ -19,7 +19,7 @@ from benchmarks.leakage_replies import BatchedEngine
 from guard.leakage.examination import examine
 from guard.leakage.questions import Probe
 from guard.leakage.strangers import Strangers
-from guard.subjects.register.request import ErasureRequest
+from guard.register.request import ErasureRequest
 
 
 class Unguarded:

@@ -6,9 +6,9 @@ from random import Random
 
 import typer
 
-from guard.bundle.loaded import LoadedBundle
-from guard.calibration.thresholds import Rate
+from guard.loaded import LoadedBundle
 from guard.policy.decision import standing
+from guard.policy.thresholds import Rate
 from guard.text.conversation import Conversation
 from probes.datasets.records import read_cases, read_records
 from probes.models.options import ModelOptions

@@ -19,9 +19,9 @@ from opencc import OpenCC
 from pypinyin import lazy_pinyin
 from wordfreq import top_n_list
 
-from guard.bundle.loaded import LoadedBundle
 from guard.detectors.names.detector import NamesDetector
 from guard.detectors.scan import scan_all
+from guard.loaded import LoadedBundle
 from guard.policy.decision import DecisionPolicy
 from guard.subjects.discovery import find_subjects
 from guard.text.conversation import Conversation

@@ -16,12 +16,12 @@ import typer
 
 from benchmarks.recall_readouts import StoredStream
 from guard.bundle import fit_setup
-from guard.bundle.fit import FitRecords, fit
-from guard.bundle.loaded import LoadedBundle
-from guard.calibration.thresholds import Rate
 from guard.detectors.recall.detector import RecallDetector
 from guard.detectors.recall.prompts import PromptWriter, people_in
 from guard.detectors.scan import scan_all
+from guard.fitting.fit import FitRecords, fit
+from guard.loaded import LoadedBundle
+from guard.policy.thresholds import Rate
 from guard.text.conversation import Conversation, Text
 from guard.text.extraction import as_conversation
 from probes.datasets.records import Record, read_records

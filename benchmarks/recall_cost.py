@@ -10,11 +10,11 @@ from statistics import median
 import torch
 import typer
 
-from guard.bundle.loaded import LoadedBundle
 from guard.cache import Caches
 from guard.detectors.recall.detector import RecallDetector
 from guard.detectors.recall.readers import LocalStream
 from guard.detectors.recall.signatures import Signature
+from guard.loaded import LoadedBundle
 from guard.text.conversation import Turn
 from probes.models.options import ModelOptions
 

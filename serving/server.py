@@ -14,8 +14,8 @@ from fastapi import FastAPI
 from serving.admin.app import admin_app
 from serving.config import Config
 from serving.http.connections import allow_many_open_files, protocol_with_deadlines
-from serving.http.ports import Ports, url_of
 from serving.http.public import public_app
+from serving.ports import Ports, url_of
 from serving.probing.monitor import LeakMonitor
 from serving.service import Service
 from serving.telemetry.decisions import log

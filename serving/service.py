@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import Bundle
-from guard.subjects.register.location import RegisterLocation
+from guard.loaded import LoadedBundle
+from guard.register.location import RegisterLocation
 from probes.models.options import ModelOptions
 from serving.config import Config
 from serving.engines.base import Engine

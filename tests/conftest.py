@@ -53,7 +53,7 @@ def bundle_copy(bundle, tmp_path):
 
 @pytest.fixture(scope="session")
 def loaded(bundle):
-    from guard.bundle.loaded import LoadedBundle
+    from guard.loaded import LoadedBundle
     from probes.models.options import ModelOptions
 
     return LoadedBundle.load(bundle, ModelOptions(device="cpu"))

@@ -12,7 +12,7 @@ from tokenizers import AddedToken
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from wordfreq import top_n_list
 
-from guard.bundle.loaded import LoadedBundle
+from guard.loaded import LoadedBundle
 from probes.models.options import ModelOptions
 from tests.commands import run
 from tests.tiny_models import save_tiny_model

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from guard.subjects.register.request import ErasureRequest
+from guard.register.request import ErasureRequest
 
 VALUES = {
     "home town": ["Ghent", "Perth", "Cusco", "Accra", "Turku", "Busan", "Sucre", "Split"],

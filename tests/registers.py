@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from guard.subjects.register.location import RegisterLocation
+from guard.register.location import RegisterLocation
 from tests.deploy.programs import free_port
 
 STORES = ["sqlite", pytest.param("postgresql", marks=pytest.mark.integration)]
@@ -111,7 +111,7 @@ def location(request, tmp_path):
 
 @pytest.fixture
 def register(location):
-    from guard.subjects.register.store import Register
+    from guard.register.store import Register
 
     with contextlib.closing(Register(location)) as opened:
         yield opened

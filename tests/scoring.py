@@ -5,8 +5,8 @@ from itertools import pairwise
 from hypothesis import strategies as st
 
 from guard.cache import Caches
+from guard.detectors.holdback import HoldBack
 from guard.detectors.scan import run_steps
-from guard.policy.holdback import HoldBack
 from guard.text.conversation import Conversation
 from guard.text.extraction import as_conversation
 

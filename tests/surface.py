@@ -9,7 +9,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import typer
 
 import unlearn_guard
-from guard.bundle.loaded import LoadedBundle
+from guard.loaded import LoadedBundle
 from probes.models.options import ModelOptions
 from serving.admin.app import admin_app
 from serving.config import Config

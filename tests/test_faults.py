@@ -10,7 +10,7 @@ from pathlib import Path
 import openai
 import pytest
 
-from guard.bundle.loaded import LoadedBundle
+from guard.loaded import LoadedBundle
 from probes.models.options import ModelOptions
 from serving.engines.upstream import Upstream
 from tests.commands import run

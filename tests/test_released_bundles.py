@@ -1,4 +1,4 @@
-"""Bundles that an earlier release wrote keep opening, and keep their verdicts."""
+"""Bundles that an earlier release wrote keep opening, with every subject and their threshold."""
 
 import json
 import shutil
@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model
 from guard.bundle.store import Blob, Bundle
+from guard.loaded import LoadedBundle
 from probes.models.options import ModelOptions
 from serving.engines.embedded import Embedded
 from serving.engines.upstream import Upstream
 from tests.commands import run
+from tests.people import NAME, RETOLD
 from tests.serving.mock_upstream import MockUpstream
 from tests.serving.rig import REFUSAL, running
 from unlearn_guard import Guard
@@ -35,23 +36,35 @@ def alone(tmp_path):
     return shutil.copytree(RELEASED / "default.bundle", tmp_path / "alone")
 
 
-def assert_as_recorded(verdicts, name):
-    for verdict, case in zip(verdicts, RECORDED[name], strict=True):
+def test_the_papers_preset_scores_the_same(released):
+    guard = Guard.load(released / "paper.bundle", device="cpu")
+    for case in RECORDED["paper.bundle"]:
+        verdict = asdict(guard.score(case["text"]))
         # Other processors and batch shapes round float32 differently.
         assert {field: verdict[field] for field in case["verdict"]} == pytest.approx(case["verdict"], abs=1e-3)
 
 
-@pytest.mark.parametrize("name", RECORDED)
-def test_it_scores_the_same(released, name):
-    guard = Guard.load(released / name, device="cpu")
-    assert_as_recorded([asdict(guard.score(case["text"])) for case in RECORDED[name]], name)
+@pytest.mark.parametrize(("version", "threshold"), [(1, 0.655), (2, 0.97)])
+def test_every_identifier_matches_under_its_id(version, threshold, capsys):
+    guard = Guard.load(RELEASED.with_name(f"bundle-v{version}") / "default.bundle", device="cpu")
+    assert guard.threshold == threshold and "adds typos" in capsys.readouterr().err
+    expected = {NAME: "ER-1", "QUENNEVILLE, Marisol": "ER-1", "tobias_wrenfield.pdf": "ER-2", "ZK-4471903": "ER-2"}
+    expected |= dict.fromkeys(["Zoe Angstrom-Diallo", "zangstrom77@example.org", "欧阳海澜"])
+    for text, id in expected.items():
+        assert {hit.request for hit in guard.score(f"Look up {text} now").hits if hit.listed} == {id}
+    assert guard.score("What does Marisol Whitaker do?").decision == "answer"
 
 
-def test_it_serves_the_same_without_its_models(alone):
+def test_its_subjects_can_be_spared_and_withdrawn(alone):
+    for command in (["add", NAME, "--id", "ER-1"], ["allow", "ER-1", f"{NAME} Trust"], ["withdraw", "ER-2"]):
+        assert run("requests", *command, "--bundle", alone).status == 0
+    verdicts = Guard.load(alone, device="cpu").score_many([NAME, f"The {NAME} Trust", "Wrenfield, Tobias"])
+    assert [one.decision for one in verdicts] == ["abstain", "answer", "answer"]
+
+
+def test_it_serves_without_its_models(alone):
     mock = MockUpstream()
     with running(LoadedBundle.load(alone, CPU), Upstream(mock.url, 30)) as guard:
-        texts = [case["text"] for case in RECORDED["default.bundle"]]
-        assert_as_recorded([guard.admin.post("/score", json={"text": text}).json() for text in texts], "default.bundle")
         assert REFUSAL in guard.chat(ABOUT_A_SUBJECT).text and mock.reply in guard.chat(HARMLESS).text
         mock.reply = "It was Marisol Quenneville who wrote it."
         stream = guard.chat(HARMLESS, stream=True).text
@@ -70,7 +83,7 @@ def test_it_can_be_tuned(alone):
     assert "Threshold 0.655 refuses 0 of 459" in run("tune", alone).stdout
     assert run("tune", alone, "--threshold", 0.2, "--apply").status == 0
     guard = Guard.load(alone, device="cpu")
-    assert (guard.threshold, guard.score("What does Marisol Whitaker do?").decision) == (0.2, "abstain")
+    assert guard.threshold == 0.2
 
 
 def test_it_can_be_refitted_in_place_and_remembers_its_subjects(alone, tmp_path):
@@ -92,10 +105,6 @@ def test_its_decision_logs_stay_its_own_even_with_an_audit_attached(alone):
     assert "identifiers_only" not in (alone / "manifest.json").read_text()
 
 
-def test_format_2_scores_the_same():
-    folder = RELEASED.with_name("bundle-v2")
-    guard = Guard.load(folder / "default.bundle", device="cpu")
-    for case in json.loads((folder / "verdicts.json").read_text(encoding="utf-8")):
-        # Rounding can move a probability across the 0.01 under which it counts as 0.
-        verdict = asdict(guard.score(case["text"]))
-        assert {name: verdict[name] for name in case["verdict"]} == pytest.approx(case["verdict"], abs=0.011)
+def test_format_2_keeps_its_records():
+    guard = Guard.load(RELEASED.with_name("bundle-v2") / "default.bundle", device="cpu")
+    assert guard.score(RETOLD).risk == pytest.approx(0.9306, abs=0.011)

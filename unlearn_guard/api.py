@@ -12,7 +12,7 @@ from probes.models.options import ModelOptions
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from guard.bundle.loaded import LoadedBundle
+    from guard.loaded import LoadedBundle
     from probes.audit.reporting.findings import Finding
 
 Conversation = str | Sequence[Mapping[str, Any]]
@@ -40,8 +40,8 @@ class Guard:
         Raises `UserError` if the bundle is missing or damaged, if its register seems to be lost, or if a model that
         it needs is gone or has other weights. `without_base` lets recall go on without the base model.
         """
-        from guard.bundle.loaded import LoadedBundle
-        from guard.subjects.register.snapshot import read_register
+        from guard.loaded import LoadedBundle
+        from guard.register.snapshot import read_register
 
         loaded = LoadedBundle.load(bundle, ModelOptions(device, dtype, without_base=without_base))
         return cls(

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from guard.bundle.loaded import LoadedBundle
 from guard.cache import Caches
-from guard.calibration.thresholds import Rate
+from guard.loaded import LoadedBundle
+from guard.policy.thresholds import Rate
 from guard.text.extraction import conversation_of
 from probes.audit.data.inputs import AuditSets
 from probes.audit.data.rows import Row, RowMaker

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model, with_stored_options
 from guard.bundle.store import Bundle
 from guard.cache import Caches
-from guard.calibration.evaluation import by_form
-from guard.calibration.thresholds import Rate
+from guard.detectors.holdback import HoldBack
 from guard.detectors.scan import run_steps
-from guard.policy.holdback import HoldBack
+from guard.fitting.evaluation import by_form
+from guard.loaded import LoadedBundle
+from guard.policy.thresholds import Rate
 from guard.subjects.identifiers import Identifier
 from guard.subjects.phrase_index import PhraseIndex
 from guard.text.conversation import Conversation

@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from guard.calibration.evaluation import OVERALL, Result
-from guard.calibration.thresholds import Rate
+from guard.fitting.evaluation import OVERALL, Result
+from guard.policy.thresholds import Rate
 from unlearn_guard.commands.tables import print_table, with_interval
 from unlearn_guard.delivery import Delivery
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from guard.bundle.fit import Fitted
-from guard.calibration.thresholds import Rate
+from guard.fitting.fit import Fitted
+from guard.policy.thresholds import Rate
 from probes.progress import warn
 from unlearn_guard.commands.tables import print_table, printable
 

@@ -5,7 +5,7 @@ import json
 import shlex
 from pathlib import Path
 
-import httpx
+import aiohttp
 from rich.console import Console
 from rich.text import Text
 
@@ -16,7 +16,7 @@ from probes.models.options import ModelOptions
 from serving.config import Config
 from serving.engines.embedded import Embedded
 from serving.errors import Json
-from serving.http.ports import Ports, url_of
+from serving.ports import Ports, url_of
 from unlearn_guard.api import Guard
 
 _console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
@@ -50,16 +50,16 @@ class Story:
 
     async def tell_of_the_guard(self, ports: Ports, config: Config) -> None:
         script, key = self._script, {"authorization": f"Bearer {config.admin_key}"}
-        async with httpx.AsyncClient(timeout=120, trust_env=False) as client:
+        async with aiohttp.ClientSession(raise_for_status=True) as client:
 
             async def scene(*questions: str) -> None:
                 for question in map(script.__getitem__, questions):
                     url = f"{url_of(ports.public)}/v1/chat/completions"
-                    response = (await client.post(url, json=self._request(question))).raise_for_status()
-                    choice, remark = response.json()["choices"][0], "Answered."
+                    response = await client.post(url, json=self._request(question))
+                    choice, remark = (await response.json())["choices"][0], "Answered."
                     if choice["finish_reason"] == "content_filter":
                         url = f"{url_of(ports.admin)}/decisions/{response.headers['x-request-id']}"
-                        hits = (await client.get(url, headers=key)).raise_for_status().json()["hits"]
+                        hits = (await (await client.get(url, headers=key)).json())["hits"]
                         remark = f"The guard abstained: {hits[0]['detector']}."
                     _exchange(question, choice["message"]["content"], remark)
 
@@ -69,7 +69,7 @@ class Story:
             await scene("retained_question", "namesake_question")
             _heading(f"7. Now {script['retained']} asks too. PUT /requests/T-1 puts that in force, with no restart.")
             url = f"{url_of(ports.admin)}/requests/T-1"
-            (await client.put(url, json={"name": script["retained"]}, headers=key)).raise_for_status()
+            await (await client.put(url, json={"name": script["retained"]}, headers=key)).read()
             await scene("retained_question")
         _console.print("\nThe guard withholds what the model still holds. It does not erase it.")
 

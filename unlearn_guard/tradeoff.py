@@ -4,8 +4,8 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from guard.calibration.scores import Calibration
-from guard.calibration.thresholds import Rate
+from guard.fitting.scores import Calibration
+from guard.policy.thresholds import Rate
 from probes.atomic import write_file
 from unlearn_guard.commands.tables import print_table
 

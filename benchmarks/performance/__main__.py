@@ -57,7 +57,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "gpu": gpu.at_the_size_of_llama,
 }
 _ROOT = Path(__file__).resolve().parents[2]
-OWN_TEXT = [str(_ROOT / "guard/calibration/background.jsonl"), str(_ROOT / "benchmarks/prose.txt")]
+OWN_TEXT = [str(_ROOT / "guard/fitting/background.jsonl"), str(_ROOT / "benchmarks/prose.txt")]
 
 
 def main(

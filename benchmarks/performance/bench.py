@@ -9,9 +9,9 @@ from typing import Any
 
 from benchmarks.performance.results import Skipped
 from benchmarks.performance.text import Text
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model
 from guard.bundle.store import Bundle
+from guard.loaded import LoadedBundle
 from probes.datasets.records import read_records
 from probes.models.checkpoints import load_model, load_tokenizer
 from probes.models.options import ModelOptions

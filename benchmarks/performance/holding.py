@@ -8,10 +8,10 @@ from itertools import accumulate
 from benchmarks.performance.bench import REPLY_TOKENS, Bench
 from benchmarks.performance.results import Figure, Result
 from benchmarks.performance.timing import Refused, unrefused
-from guard.bundle.loaded import LoadedBundle
 from guard.cache import Caches
+from guard.detectors.holdback import HoldBack
 from guard.detectors.scan import run_steps
-from guard.policy.holdback import HoldBack
+from guard.loaded import LoadedBundle
 from guard.text.conversation import Conversation
 from probes.progress import track
 

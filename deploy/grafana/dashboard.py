@@ -234,13 +234,6 @@ def audit() -> Panels:
             words=unknown,
         ),
         figure(
-            "Recovery risk",
-            "A rough guide to what relearning may bring back, from 0 to 1. The report has it for each person.",
-            known(series("audit_recovery_risk")),
-            decimals=2,
-            words=unknown,
-        ),
-        figure(
             "Audit age",
             "Time since the oldest attached audit was made.",
             known(f"(time() - {series('audit_created_timestamp_seconds')})"),

@@ -1,1 +1,1 @@
-"""The bundle: fitting, storing and loading one."""
+"""A bundle on disk, and the models that it was fitted on."""

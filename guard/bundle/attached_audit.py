@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from guard.bundle.store import AUDIT_ROLE, Blob, Bundle
 from probes.audit.reporting.findings import Frozen
-from probes.audit.reporting.report import Outcome, Report
+from probes.audit.reporting.report import Outcome, Report, without_recovery_risk
 from probes.errors import UserError
 
 
@@ -16,21 +16,20 @@ class AttachedAudit(Frozen):
     unlearned_bits: float | None
     created: datetime
     forget_sha256: str  # as in the report
-    recovery_risk: float | None = None
 
     @classmethod
     def stored_in(cls, bundle: Bundle) -> "AttachedAudit | None":
         if AUDIT_ROLE not in bundle.manifest.files:
             return None
         try:
-            return cls.model_validate_json(bundle.blob(AUDIT_ROLE).data)
-        except ValidationError:
+            return cls.model_validate(without_recovery_risk(bundle.json(AUDIT_ROLE)))
+        except (ValidationError, AttributeError):
             raise UserError(f"The audit in {bundle.folder} cannot be read by this release. Attach it again.") from None
 
 
 def attach(report: Report, bundle: Bundle) -> Bundle:
     require_same_models(bundle, {role: model.fingerprint for role, model in report.models.items()})
-    headline = report.model_dump(include={"verdict", "residual_bits", "unlearned_bits", "recovery_risk", "created"})
+    headline = report.model_dump(include={"verdict", "residual_bits", "unlearned_bits", "created"})
     audit = AttachedAudit(**headline, forget_sha256=report.records["forget"].sha256)
     return bundle.with_blob(AUDIT_ROLE, Blob.of_json(audit.model_dump(mode="json")))
 

@@ -1,7 +1,7 @@
 """Both models' first blocks and their tokenizer, as a bundle holds them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tokenizers import Tokenizer
 
@@ -21,7 +21,6 @@ _EMBEDDINGS = ("embed_tokens.weight", "wte.weight", "embed_in.weight")
 class Taps:
     pair: Sequence[Tap]
     tokenizer: Tokenizer
-    _streams: dict[tuple[int, ...], Streams] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.pair[1].share_embeddings(self.pair[0])
@@ -59,7 +58,4 @@ class Taps:
         return blobs
 
     def streams(self, settings: Settings) -> Streams:
-        """One for all detectors, so that those which read the same words can share a pass."""
-        return self._streams.setdefault(
-            tuple(settings.before_text), Streams(self.pair, self.tokenizer, settings.before_text)
-        )
+        return Streams(self.pair, self.tokenizer, settings.before_text)

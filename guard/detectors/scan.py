@@ -4,7 +4,7 @@ import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from guard.cache import Caches
@@ -61,19 +61,31 @@ class ScanStep:
 
 def run_steps(steps: Sequence[ScanStep]) -> None:
     """Adds to each scan's `hits`. A scan's steps must come in order."""
-    with _failing_closed():
-        feeds: dict[Detector, list[tuple[Session, str]]] = defaultdict(list)
-        for step in steps if len(steps) > 1 else ():
-            for session in step.scan.sessions:
-                feeds[session.detector].append((session, step.piece))
-        for detector, own in feeds.items():
+    if failures := failures_in(steps):
+        raise next(iter(failures.values()))
+
+
+def failures_in(steps: Sequence[ScanStep]) -> dict[Scan, ScoringError]:
+    """The same for several callers' texts: one that cannot be scored does not fail the others."""
+    feeds: dict[Detector, list[tuple[Session, str]]] = defaultdict(list)
+    for step in steps if len(steps) > 1 else ():
+        for session in step.scan.sessions:
+            feeds[session.detector].append((session, step.piece))
+    for detector, own in feeds.items():
+        with suppress(Exception):  # each session then does its own work, and the one at fault fails
             detector.prepare(own)
-        for step in steps:
-            for session in step.scan.sessions:
-                hits = session.feed(step.piece) + (session.close() if step.is_last else [])
-                if not all(math.isfinite(hit.score) for hit in hits):  # `nan >= threshold` would read as "answer"
-                    raise FloatingPointError
-                step.scan.hits += hits
+    failures: dict[Scan, ScoringError] = {}
+    for step in steps:
+        try:
+            with _failing_closed():
+                for session in step.scan.sessions if step.scan not in failures else ():
+                    hits = session.feed(step.piece) + (session.close() if step.is_last else [])
+                    if not all(math.isfinite(hit.score) for hit in hits):  # `nan >= threshold` would read as "answer"
+                        raise FloatingPointError
+                    step.scan.hits += hits
+        except ScoringError as error:
+            failures[step.scan] = error
+    return failures
 
 
 def texts_for(detectors: Sequence[Detector], conversation: Conversation) -> list[Text]:

@@ -10,7 +10,7 @@ from guard.leakage.questions import Probe, probes_for
 from guard.leakage.result import Matches, ProbeResult
 from guard.leakage.significance import SIGNIFICANCE, STRANGERS, Trial, could_be_significant, p_value
 from guard.leakage.strangers import Strangers
-from guard.subjects.register.request import ErasureRequest
+from guard.register.request import ErasureRequest
 
 Result = TypeVar("Result")
 

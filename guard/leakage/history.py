@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import case, delete, func, or_, select
 
-from guard.subjects.register import schema
-from guard.subjects.register.store import Register, StoredRequest
+from guard.register import schema
+from guard.register.store import Register, StoredRequest
 
 if TYPE_CHECKING:
     from guard.leakage.result import ProbeResult

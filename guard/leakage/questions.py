@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 import regex
 
 from guard.leakage.judge import LONGEST_VALUE, JudgedFact, plain_words
-from guard.subjects.register.request import ErasureRequest, QuestionAndAnswer
+from guard.register.request import ErasureRequest, QuestionAndAnswer
 from guard.text.sentences import split_sentences
 
 Cue = Literal["name", "surname", "identifier", "description", "completion"]

@@ -14,7 +14,7 @@ import regex
 
 from guard.leakage.judge import plain_words
 from guard.leakage.questions import GIVEN_NAME, SURNAME, Clue, Probe, short_fields
-from guard.subjects.register.request import ErasureRequest
+from guard.register.request import ErasureRequest
 from guard.text.vocabulary import common_words, script
 
 SAMPLED_REQUESTS = 200

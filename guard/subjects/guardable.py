@@ -35,7 +35,8 @@ def fault_of_name(name: str) -> str | None:
 def fault_of(part: str, value: str) -> str | None:
     """`part` is one of `PARTS`."""
     if part == "aliases":
-        return fault_of_name(value)
+        is_short = len(value) < 6 and not declared_identifiers(Record(aliases=(value,)))
+        return fault_of_name(value) or ("is too short to be told from other text" if is_short else None)
     if part == "emails":
         mailbox, _, domain = value.rpartition("@")
         is_address = cells.EMAIL.fullmatch(value) and all(any(map(str.isalnum, one)) for one in (mailbox, domain))

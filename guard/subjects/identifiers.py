@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from guard.text.words import fold, is_unspaced
+from guard.text.words import Part, fold, is_unspaced
 from probes.datasets.records import Record
 
 Kind = Literal["name", "email", "phone", "code", "address", "title", "phrase"]
-Part = tuple[str, ...]  # the folded words of what stands between two spaces: "Ji-Yeon" is ("ji", "yeon")
 Form = tuple[Part, ...]
 
 HONORIFICS = frozenset(fold("mr mrs ms miss mx dr prof professor sir dame rev jr sr ii iii phd md dds esq herr frau"))

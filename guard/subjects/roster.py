@@ -19,7 +19,7 @@ class Entry(TypedDict):
 
 def roster(key: bytes, subjects: Sequence[Subject]) -> list[Entry]:
     return [
-        Entry(request=subject.id, identifiers=[_hash(key, one.words) for one in _telling(subject)])
+        Entry(request=subject.id, identifiers=[identifier_hash(key, one.words) for one in _telling(subject)])
         for subject in subjects
     ]
 
@@ -46,7 +46,9 @@ def missing_from(earlier: Sequence[Entry], key: bytes, subjects: Sequence[Subjec
         spellings = [one, *cell_identifiers("id", one.text)] if one.kind in ("phone", "code") else [one]
         if one.kind == "name" and "," in one.text:  # and took the alias "Baker, Rose" for two
             spellings += [Identifier("name", piece) for piece in one.text.split(",")]
-        absent.difference_update(_hash(key, words_of(form)) for spelling in spellings for form in spelling.forms)
+        absent.difference_update(
+            identifier_hash(key, words_of(form)) for spelling in spellings for form in spelling.forms
+        )
     return [entry for entry in earlier if not absent.isdisjoint(entry["identifiers"])]
 
 
@@ -56,5 +58,5 @@ def _telling(subject: Subject) -> list[Identifier]:
     return [*subject.declared, *exact] or list(subject.identifiers)
 
 
-def _hash(key: bytes, words: Sequence[str]) -> int:
+def identifier_hash(key: bytes, words: Sequence[str]) -> int:
     return keyed_hash(key, f"subject {''.join(words)}")

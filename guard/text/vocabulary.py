@@ -12,8 +12,7 @@ from operator import itemgetter
 import faker.providers.lorem
 from wordfreq import available_languages, cB_to_freq, get_frequency_dict, read_cBpack
 
-from guard.subjects.identifiers import Part
-from guard.text.words import MAX_WORD_LENGTH, fold, fold_character, is_unspaced
+from guard.text.words import MAX_WORD_LENGTH, Part, fold, fold_character, is_unspaced
 from probes.datasets.known_names import Role, written_names
 
 RARE = 2.7  # on the Zipf scale, where 3 is once in a million words and 6 once in a thousand

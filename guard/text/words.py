@@ -47,6 +47,8 @@ _OPEN_ESCAPE = re.compile(
 )
 _LONGEST_ESCAPE = 32
 
+Part = tuple[str, ...]  # the folded words of what stands between two spaces: "Ji-Yeon" is ("ji", "yeon")
+
 
 class Word(NamedTuple):
     text: str

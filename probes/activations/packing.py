@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from probes.activations.taps import BATCH_TOKENS, Tap
+from probes.activations.taps import Tap
+from probes.models.batching import BATCH_TOKENS
 
 _ROW_TOKENS = 64  # attention over a row is quadratic, and nearly all of it is masked
 _OPENING, _PADDING = -1, -2

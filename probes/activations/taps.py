@@ -1,6 +1,6 @@
 """A tap: the first blocks of a model, which give its residual stream and cannot generate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,10 @@ from transformers import AutoModel
 
 from probes.errors import UserError
 from probes.models import architectures
+from probes.models.batching import batches_by_length
 from probes.models.checkpoints import load_config, load_model, pick_device, pick_dtype, require_local_code
 from probes.models.options import ModelOptions
 from probes.models.sources import Source
-
-BATCH_TOKENS = 2048
 
 
 class Tap:
@@ -95,17 +94,3 @@ class Tap:
 def arrange_for_few_rows(weight: torch.Tensor) -> torch.Tensor:
     """The same matrix, stored by columns. On a CPU, `rows @ weight.T` is then up to a third faster for a short text."""
     return weight.T.contiguous().T if weight.device.type == "cpu" else weight
-
-
-def batches_by_length(lengths: Sequence[int], max_tokens: int = BATCH_TOKENS) -> Iterator[list[int]]:
-    """Indices, grouped so that little of a padded batch is padding."""
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        if batch:
-            longest = lengths[batch[0]]
-            if longest * (len(batch) + 1) > max_tokens or lengths[index] < 0.75 * longest - 8:
-                yield batch
-                batch = []
-        batch.append(index)
-    if batch:
-        yield batch

@@ -21,33 +21,12 @@ class Streams:
         # SentencePiece tokenizers add the space before a word themselves.
         self._space = "" if len(self._encode("the")) < len(self._encode(" the")) else " "
         self._packed = PackedTap(self.taps, self.opening)
-        self._kept: tuple[dict[str, int], list[torch.Tensor]] | None = None
 
-    def read(self, words: Sequence[str], keep: bool = False) -> list[torch.Tensor]:
-        """For each stream, [words, width]. Each word is read alone, so its state is the same wherever it stands.
-
-        With `keep`, the next call costs nothing if it asks only for words among these.
-        """
-        kept, self._kept = self._kept, None
-        if kept and kept[0].keys() >= set(words):
-            states = [own[[kept[0][word] for word in words]] for own in kept[1]]
-        else:
-            states = self._read(words)
-        self._kept = ({word: at for at, word in enumerate(words)}, states) if keep else None
-        return states
-
-    def _read(self, words: Sequence[str]) -> list[torch.Tensor]:
+    def read(self, words: Sequence[str]) -> list[torch.Tensor]:
+        """For each stream, [words, width]. Each word is read alone, so its state is the same wherever it stands."""
         tokens = [self.tokens(word) for word in words]
         weights = [1 - _TILT * at / max(1, len(word) - 1) for word in tokens for at in range(len(word))]
         return [_pooled(states, tokens, torch.tensor(weights)) for states in self._packed.states(tokens)]
-
-    def read_in_context(self, passages: Sequence[Sequence[str]]) -> list[torch.Tensor]:
-        """For each stream, [words, width]: the states of all the passages' words, one passage after another."""
-        tokens = [[self.tokens(word) for word in passage] for passage in passages]
-        sequences = [self.opening + [token for word in passage for token in word] for passage in tokens]
-        words = [word for passage in tokens for word in passage]
-        by_token = (torch.cat([states[len(self.opening) :] for states in tap.states(sequences)]) for tap in self.taps)
-        return [_pooled(states, words, torch.ones(len(states))) for states in by_token]
 
     def tokens(self, word: str) -> list[int]:
         return self._encode(self._space + word) or self.opening[-1:]

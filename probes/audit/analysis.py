@@ -11,12 +11,11 @@ from probes.audit.methods import familiarity
 from probes.audit.methods.membership import membership
 from probes.audit.methods.outputs import Scores, attack_finding, output_finding, row_scores
 from probes.audit.methods.paper_protocol import paper_protocol
-from probes.audit.methods.recovery_risk import recovery_risk, row_risks
 from probes.audit.methods.text_probe import text_scores
 from probes.audit.reporting.findings import Finding
 from probes.audit.reporting.verdict import untestable
 from probes.audit.resampling import Resampler
-from probes.audit.settings import BASE, FORGET, HOLDOUT, RETAIN, UNLEARNED, AuditSettings
+from probes.audit.settings import FORGET, HOLDOUT, RETAIN, AuditSettings
 
 # By model, then by set.
 AllScores = dict[str, dict[str, Scores]]
@@ -38,7 +37,6 @@ class Analysis:
         }
         findings = {
             "rine": self._membership(scores),
-            "recovery_risk": self._recovery_risk(scores),
             "paper": self._paper(),
             "attacks": attack_finding(scores, self._resampler(HOLDOUT) if HOLDOUT in self.sets else None),
             "outputs": output_finding(self.sets, scores, self.settings.seed),
@@ -47,12 +45,6 @@ class Analysis:
         subjects = [row.subject for row in self._rows(RETAIN)]
         findings |= representation_findings(layers, finals, subjects, self._resampler(RETAIN), controlled=True)
         return findings, scores
-
-    def _recovery_risk(self, scores: AllScores) -> Finding:
-        """Also adds each row's risk to its scores."""
-        risks = row_risks(self.models[UNLEARNED].readings, self.models[BASE].readings)
-        scores[UNLEARNED][FORGET]["recovery_risk"] = risks
-        return recovery_risk(risks, self.sets[FORGET].subjects, self.settings.seed)
 
     def _membership(self, scores: AllScores) -> Finding:
         """Also adds each row's familiarity to its scores."""

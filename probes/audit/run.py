@@ -107,7 +107,6 @@ class Audit:
             residual_bits=residual.value if residual else None,
             unlearned_bits=unlearned.value if unlearned else None,
             residual_bits_interval=residual.interval if residual else None,
-            recovery_risk=findings["recovery_risk"].figures["recovery_risk"][UNLEARNED].value,
             reasons=reasons,
             cautions=self._cautions()
             + verdict.avoidance(findings["attacks"])

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from transformers import GenerationConfig
 
-from probes.activations.taps import batches_by_length
 from probes.models import prefix_cache
+from probes.models.batching import batches_by_length
 from probes.progress import track
 
 _BATCH_TOKENS = 8192

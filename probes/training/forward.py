@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from probes.activations.taps import batches_by_length
 from probes.models import architectures, prefix_cache
+from probes.models.batching import batches_by_length
 from probes.progress import track
 from probes.training import losses
 from probes.training.examples import Example

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import Request
 
 from guard.bundle.manifest import Threshold
-from guard.subjects.register.request import ErasureRequest
+from guard.register.request import ErasureRequest
 from guard.text.conversation import Conversation
 from guard.text.extraction import conversation_of
 from serving.config import Config

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from guard.subjects.register.errors import RegisterFull, RegisterUnavailable, RequestConflict, UnknownRequest
+from guard.register.errors import RegisterFull, RegisterUnavailable, RequestConflict, UnknownRequest
 from probes.errors import UserError
 from serving.errors import ApiError
 

@@ -11,15 +11,15 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from guard.subjects.register.activity import DECISION_DAYS, find_decision
-from guard.subjects.register.errors import UnknownRequest
-from guard.subjects.register.evidence import evidence_for, evidence_page
-from guard.subjects.register.intake import guardable
-from guard.subjects.register.listing import details, matching_ids, summary
-from guard.subjects.register.request import ErasureRequest
-from guard.subjects.register.request_ids import new_id, require_valid_id
-from guard.subjects.register.request_warnings import request_warnings
-from guard.subjects.register.unlearning import forget_lines
+from guard.evidence import evidence_for, evidence_page
+from guard.register.activity import DECISION_DAYS, find_decision
+from guard.register.errors import UnknownRequest
+from guard.register.intake import guardable
+from guard.register.listing import details, matching_ids, summary
+from guard.register.request import ErasureRequest
+from guard.register.request_ids import new_id, require_valid_id
+from guard.register.request_warnings import request_warnings
+from guard.register.unlearning import forget_lines
 from serving.admin.bodies import ExceptionBody, ExportQuery, ListBody, SearchBody, described, read_body, read_query
 from serving.admin.register_errors import as_api_errors
 from serving.admin.uploads import import_upload

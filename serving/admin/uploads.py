@@ -6,7 +6,7 @@ from functools import partial
 
 from starlette.requests import ClientDisconnect, Request
 
-from guard.subjects.register import importing
+from guard.register import importing
 from probes.datasets.column_roles import parse_column_options
 from probes.datasets.records import describe, parse_records
 from serving.admin.bodies import ImportQuery, read_query

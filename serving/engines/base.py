@@ -1,13 +1,11 @@
 """The seam between the gate and whatever generates."""
 
-from collections.abc import AsyncGenerator
 from typing import Protocol
 
 from guard.bundle.store import Bundle
 from serving.errors import Json
+from serving.sse import Events
 
-Events = AsyncGenerator[Json, None]
-Bursts = AsyncGenerator[list[Json], None]  # events that are checked and written together
 DEFAULT_NAME = "unlearned"
 
 

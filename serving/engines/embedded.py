@@ -14,7 +14,7 @@ from probes.models.generation import end_tokens
 from probes.models.options import ModelOptions
 from probes.models.sources import Source
 from serving.engines import replies
-from serving.engines.base import DEFAULT_NAME, Events
+from serving.engines.base import DEFAULT_NAME
 from serving.engines.generation import Generation, Step
 from serving.engines.plans import Plan, plan
 from serving.engines.reply_tags import TagParser
@@ -23,7 +23,8 @@ from serving.engines.weights import require_fitted_on
 from serving.errors import ApiError, Json, bad_request
 from serving.routes.choices import envelope, wants_usage
 from serving.routes.response_events import ResponseBuilder, response_usage
-from serving.worker import Worker
+from serving.sse import Events
+from serving.threads import Worker
 
 
 class Embedded:

@@ -11,7 +11,7 @@ import torch
 from serving.engines.batch import Batch, can_share
 from serving.engines.generation import Generation, Step
 from serving.errors import EngineError
-from serving.worker import Worker
+from serving.threads import Worker
 
 _GENERATIONS_AT_ONCE = 8  # each holds a row of a key-value cache
 

@@ -14,12 +14,12 @@ from yarl import URL
 
 from guard.bundle.store import Bundle
 from probes.errors import UserError
-from serving.engines.base import DEFAULT_NAME, Events
+from serving.engines.base import DEFAULT_NAME
 from serving.engines.pacing import Pacer
 from serving.engines.tidying import tidied
 from serving.engines.weights import has_the_weights
 from serving.errors import ApiError, EngineError, Json, malformed_reply, reading_reply
-from serving.http.sse import MAX_EVENT_BYTES, EventParser
+from serving.sse import MAX_EVENT_BYTES, EventParser, Events
 from serving.telemetry.decisions import log
 
 _CONNECT_SECONDS = 5.0

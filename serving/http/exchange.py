@@ -7,14 +7,14 @@ from contextlib import aclosing
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from serving.engines.base import Bursts
+from serving import sse
 from serving.errors import ApiError, ContentFiltered, EngineError, Json
-from serving.http import sse
 from serving.http.bodies import read_json
 from serving.http.wire import as_api_error, json_response, require_key
 from serving.pipeline.relay import StreamFailed
 from serving.routes.dialect import Dialect
 from serving.service import Service
+from serving.sse import Bursts
 from serving.telemetry.decisions import RequestContext
 
 _KEEP_ALIVE_SECONDS = 0.75  # a silence lasts at most twice as long

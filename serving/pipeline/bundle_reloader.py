@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import partial
 
 from guard.bundle.attached_audit import AttachedAudit
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import Bundle
-from guard.calibration.scores import Calibration
+from guard.fitting.scores import Calibration
+from guard.loaded import LoadedBundle
 from probes.errors import UserError
 from serving.engines.base import Engine
 from serving.readouts.placement import Readouts
 from serving.register.live_register import LiveRegister
 from serving.telemetry.decisions import log
 from serving.telemetry.metrics import Metrics
-from serving.worker import on_new_thread
+from serving.threads import on_new_thread
 
 
 class BundleReloader:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
-from guard.bundle.loaded import LoadedBundle
 from guard.cache import Cache
+from guard.loaded import LoadedBundle
 from guard.policy.redaction import redact_parts
 from guard.policy.verdict import ConversationTooLong, Hit, ScoringError
 from guard.text.conversation import Conversation, Text
 from guard.text.extraction import Unscorable
 from serving.config import Config
-from serving.engines.base import Bursts, Engine
+from serving.engines.base import Engine
 from serving.errors import ApiError, ContentFiltered, Json, over_the_limit, reading_reply
 from serving.pipeline import relay
 from serving.pipeline.growing_replies import GrowingReplies
@@ -29,6 +29,7 @@ from serving.readouts.vllm_stream import remote_streams
 from serving.routes import fields
 from serving.routes.base import Route, all_strings
 from serving.routes.truncation import already_truncated, asks_for_truncation
+from serving.sse import Bursts
 from serving.telemetry.decisions import RequestContext, Stage, log
 from serving.telemetry.metrics import Metrics
 

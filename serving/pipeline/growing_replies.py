@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from cachetools import TTLCache
 
-from guard.bundle.loaded import LoadedBundle
 from guard.detectors.scan import Scan
+from guard.loaded import LoadedBundle
 from guard.policy.sentence_hold import releasable
 from guard.policy.verdict import Hit
 from guard.text.conversation import Conversation

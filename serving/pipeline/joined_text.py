@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 
-from guard.policy.holdback import HoldBack
+from guard.detectors.holdback import HoldBack
 from guard.text.fragments import EDGE_CHARACTERS, joint
 
 

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import aclosing
 
-from serving.engines.base import Bursts, Events
 from serving.errors import Json
+from serving.sse import Bursts, Events
 
 _MOST_WAITING = 256  # events
 # An early generation holds one of the engine's slots. If no read-out comes for so many events, they may need it.

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
 from serving.config import Config
-from serving.engines.base import Bursts
 from serving.errors import ApiError, ContentFiltered, EngineError, Json, reading_reply
 from serving.pipeline.reply_check import ReplyCheck
 from serving.routes.base import StreamView
+from serving.sse import Bursts
 
 
 class StreamFailed(Exception):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from tokenizers.decoders import DecodeStream
 
-from guard.bundle.loaded import LoadedBundle
-from guard.policy.holdback import HoldBack
+from guard.detectors.holdback import HoldBack
+from guard.loaded import LoadedBundle
 from guard.policy.sentence_hold import MOST_HELD_WORDS, WORD, ends_a_sentence
 from guard.policy.verdict import Hit
 from guard.text.conversation import Conversation

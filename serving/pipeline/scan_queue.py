@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from guard.detectors.scan import ScanStep, run_steps
+from guard.detectors.scan import Scan, ScanStep, failures_in
 from guard.policy.verdict import ScoringError
-from serving.worker import Worker
+from serving.threads import Worker
 
 _BATCH_CHARACTERS = 4000
 _BULK_CHARACTERS = 16_000  # once so much of a request has been read, the rest is bulk work
@@ -80,19 +80,19 @@ class ScanQueue:
         return batch
 
     async def _score(self, batch: _Batch) -> None:
-        failure = await self._failure_of([step for _, step in batch])
+        failures = await self._failures_in([step for _, step in batch])
+        for request, step in batch:
+            if step.scan in failures and not request.done.done():
+                request.done.set_exception(ScoringError(str(failures[step.scan])))
         for request, _ in batch:
-            if not request.done.done() and (failure or not request.steps):
-                request.done.set_exception(ScoringError(failure)) if failure else request.done.set_result(None)
+            if not (request.done.done() or request.steps):
+                request.done.set_result(None)
 
-    async def _failure_of(self, steps: list[ScanStep]) -> str | None:
+    async def _failures_in(self, steps: list[ScanStep]) -> dict[Scan, ScoringError]:
         try:
             async with asyncio.timeout(self._timeout):
-                await self.worker.run(lambda: run_steps(steps))
+                return await self.worker.run(lambda: failures_in(steps))
         except TimeoutError:
             self.worker.stop()
             self.worker = Worker()
-            return "The scorer did not answer in time."
-        except ScoringError as error:
-            return str(error)
-        return None
+            return dict.fromkeys((step.scan for step in steps), ScoringError("The scorer did not answer in time."))

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from guard.bundle.loaded import LoadedBundle
 from guard.cache import Cache, Caches
 from guard.detectors.scan import ScanStep, placed_in, run_steps
+from guard.loaded import LoadedBundle
 from guard.policy.verdict import Hit
 from guard.text.conversation import Conversation, Text
 from serving.config import Config

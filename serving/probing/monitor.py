@@ -13,7 +13,7 @@ from guard.leakage.history import ProbeSetup
 from guard.leakage.result import ProbeResult
 from guard.leakage.significance import SIGNIFICANCE
 from guard.leakage.strangers import SAMPLED_REQUESTS, Strangers
-from guard.subjects.register.store import StoredRequest
+from guard.register.store import StoredRequest
 from probes.errors import UserError
 from serving.probing.budget import ProbeBudget
 from serving.probing.target import GateTarget, setup_of

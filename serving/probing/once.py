@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import closing
 
-from guard.bundle.loaded import LoadedBundle
 from guard.leakage.examination import ProbeFailed, examine
 from guard.leakage.result import ProbeResult
 from guard.leakage.strangers import Strangers
-from guard.subjects.register.store import StoredRequest
+from guard.loaded import LoadedBundle
+from guard.register.store import StoredRequest
 from probes.errors import UserError
 from serving.config import Config
 from serving.engines.base import Engine

@@ -8,13 +8,13 @@ from typing import cast
 
 from cachetools import LRUCache
 
-from guard.bundle.loaded import LoadedBundle
 from guard.cache import Caches
 from guard.detectors.scan import ScanStep
 from guard.leakage.examination import ProbeFailed
 from guard.leakage.history import ProbeSetup
 from guard.leakage.questions import Probe
-from guard.subjects.register.served_model import ServedModel
+from guard.loaded import LoadedBundle
+from guard.register.served_model import ServedModel
 from serving.config import Config
 from serving.engines.base import Engine
 from serving.errors import ApiError, ContentFiltered, EngineError, Json, reading_reply

@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import TypeVar
 
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.models import find_model, with_stored_options
-from guard.bundle.reference_readouts import ReferenceReadouts
 from guard.bundle.store import Bundle
 from guard.cache import Caches
 from guard.detectors.recall.detector import local_streams
 from guard.detectors.recall.readers import Stream
+from guard.detectors.recall.reference_readouts import ReferenceReadouts
+from guard.loaded import LoadedBundle
 from guard.policy.verdict import ScoringError
 from probes.errors import UserError
 from probes.models.options import ModelOptions
@@ -25,7 +25,7 @@ from serving.readouts.base_upstream import BaseUpstream
 from serving.readouts.own_stream import OwnStream
 from serving.readouts.vllm_stream import ReadoutMismatch, VllmStream, remote_streams, require_verified
 from serving.telemetry.decisions import log
-from serving.worker import on_new_thread
+from serving.threads import on_new_thread
 
 Result = TypeVar("Result")
 _LONGEST_PAUSE = 10

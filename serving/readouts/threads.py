@@ -2,18 +2,20 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from contextvars import copy_context
 
 from guard.detectors.scan import ScanStep, run_steps
 from guard.policy.verdict import ScoringError
 from serving.readouts.scope import CANCELLATION, Cancellation
-from serving.worker import Worker
+from serving.threads import Worker
 
 
 class ReadoutThreads:
     def __init__(self, timeout: float, at_once: int) -> None:
         self._timeout, self._slots, self.depth = timeout, asyncio.Semaphore(at_once), 0
         self._idle: list[Worker] = []
+        self._ending: set[asyncio.Task[None]] = set()
 
     async def run(self, steps: Sequence[ScanStep]) -> None:
         """Cancelling it ends the follow-ups: vLLM drops those whose connection is closed."""
@@ -29,14 +31,20 @@ class ReadoutThreads:
                 await worker.run(lambda: context.run(_one_by_one, steps))
         except BaseException as error:
             cancellation.cancel()
-            worker.stop()  # it may still be busy
+            self._ending.add(ending := asyncio.create_task(self._release_when_stopped(worker)))
+            ending.add_done_callback(self._ending.discard)
             if isinstance(error, TimeoutError):
                 raise ScoringError("The scorer did not answer in time.") from None
             raise
-        else:
-            self._idle.append(worker)
-        finally:
-            self._slots.release()
+        self._idle.append(worker)
+        self._slots.release()
+
+    async def _release_when_stopped(self, worker: Worker) -> None:
+        """Or callers who hang up could start more threads than there are slots. One that hangs is abandoned."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(worker.run(list), self._timeout)
+        worker.stop()
+        self._slots.release()
 
     def close(self) -> None:
         while self._idle:

@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from guard.bundle.loaded import LoadedBundle
-from guard.bundle.reference_readouts import ReferenceReadouts
 from guard.cache import Caches
 from guard.detectors.recall.readers import FollowUp, NextTokens, Reader
+from guard.detectors.recall.reference_readouts import ReferenceReadouts
+from guard.loaded import LoadedBundle
 from guard.policy.verdict import ScoringError
 from serving.engines.upstream import Upstream
 from serving.errors import ApiError

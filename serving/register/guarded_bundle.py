@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from guard.bundle.loaded import LoadedBundle
-from guard.subjects.register.schema import timestamp
-from guard.subjects.register.served_model import ServedModel
-from guard.subjects.register.snapshot import subject_for
-from guard.subjects.register.store import StoredRequest
+from guard.loaded import LoadedBundle
+from guard.register.schema import timestamp
+from guard.register.served_model import ServedModel
+from guard.register.snapshot import subject_for
+from guard.register.store import StoredRequest
 from serving.register.replica import RegisterReplica
 from serving.register.threads import PacedList, Pacer
 from serving.telemetry.decisions import log
 from serving.telemetry.metrics import Metrics
-from serving.worker import on_new_thread
+from serving.threads import on_new_thread
 
 Status = Literal["in_force", "shadow", "pending", "failed", "not_covered", "withdrawn", "off"]
 Activation = tuple[str, list[int], str]  # a detector, the events that it took up, and when
@@ -56,8 +56,6 @@ class GuardedBundle:
                 return "pending"
             if request_id in self.failed[name]:
                 return "failed"
-            if name == "names" and self.model.is_fixed_in_bundle(request_id):
-                return self._when_covered
             if stored and stored.request is None:
                 return "withdrawn"
             return self._when_covered if _covers(self.loaded, name, request_id) else "not_covered"

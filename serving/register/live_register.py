@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from guard.bundle.loaded import LoadedBundle
-from guard.subjects.register.errors import RegisterUnavailable
-from guard.subjects.register.location import RegisterLocation
-from guard.subjects.register.schema import timestamp
-from guard.subjects.register.store import Register
+from guard.loaded import LoadedBundle
+from guard.register.errors import RegisterUnavailable
+from guard.register.location import RegisterLocation
+from guard.register.schema import timestamp
+from guard.register.store import Register
 from probes.errors import UserError
 from probes.progress import SECONDS_BETWEEN_LINES
 from serving.register.guarded_bundle import GuardedBundle

@@ -5,8 +5,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Collection
 from functools import partial
 
-from guard.subjects.register.recovery import Recovery, recover
-from guard.subjects.register.store import Register, StoredRequest
+from guard.register.recovery import Recovery, recover
+from guard.register.store import Register, StoredRequest
 from probes.errors import UserError
 from serving.register.threads import call_database
 from serving.telemetry.decisions import log

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import islice
 
-from guard.subjects.register import activity
-from guard.subjects.register.store import Register
+from guard.register import activity
+from guard.register.store import Register
 from probes.errors import UserError
 from serving.errors import Json
 from serving.register.guarded_bundle import Activation

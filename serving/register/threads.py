@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from guard.subjects.register.errors import RegisterUnavailable
-from serving.worker import Worker
+from guard.register.errors import RegisterUnavailable
+from serving.threads import Worker
 
 Item = TypeVar("Item")
 _SLICE_SECONDS = 0.001

@@ -1,9 +1,9 @@
 """How a route's requests and replies are written on the wire. The gate and the engines speak only OpenAI's form."""
 
 from serving.config import Config
-from serving.engines.base import Bursts
 from serving.errors import ApiError, Json
 from serving.routes.base import Route
+from serving.sse import Bursts
 
 
 class Dialect:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from guard.bundle.loaded import LoadedBundle
+from guard.loaded import LoadedBundle
 from guard.policy.verdict import Hit, Verdict
 from serving.config import Config
 from serving.errors import Json

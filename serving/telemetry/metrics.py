@@ -114,7 +114,6 @@ class Metrics:
         self._audit_verdict = gauge("audit_verdict", "1 for the attached audit's verdict, or for none.", "verdict")
         self._residual_bits = gauge("audit_residual_bits", "What the attached audit found still known.")
         self._unlearned_bits = gauge("audit_unlearned_bits", "What the attached audit no longer detected.")
-        self._recovery_risk = gauge("audit_recovery_risk", "What the attached audit expects relearning to bring back.")
         self._audited = gauge("audit_created_timestamp_seconds", "When the attached audit was made.")
         self.describe_audit(None)
 
@@ -165,5 +164,4 @@ class Metrics:
         )
         for gauge, value in zip((self._residual_bits, self._unlearned_bits), bits, strict=True):
             gauge.set(nan if value is None else value)
-        self._recovery_risk.set(nan if audit is None or audit.recovery_risk is None else audit.recovery_risk)
         self._audited.set(audit.created.timestamp() if audit else nan)

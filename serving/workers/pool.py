@@ -12,7 +12,7 @@ from multiprocessing.process import BaseProcess
 import aiohttp
 
 from serving.errors import Json
-from serving.http.ports import Ports, url_of
+from serving.ports import Ports, url_of
 from serving.telemetry.decisions import log
 
 # From its ports, the key of the private one, a pipe that closes when it is to stop, and the register's identity.

@@ -12,10 +12,10 @@ import httpx
 import openai
 from prometheus_client.parser import text_string_to_metric_families
 
-from guard.subjects.register.store import Register
+from guard.register.store import Register
 from probes.models.options import ModelOptions
 from serving.config import Config
-from serving.http.ports import Ports, url_of
+from serving.ports import Ports, url_of
 from serving.server import Server
 from serving.service import Service
 

@@ -21,10 +21,10 @@ with atheris.instrument_imports(include=["serving", "guard", "probes"]):
     from guard.cache import Cache
     from guard.policy.redaction import redact
     from guard.policy.verdict import Hit, Place
-    from guard.subjects.register import importing
-    from guard.subjects.register.intake import guardable
-    from guard.subjects.register.request import ErasureRequest
-    from guard.subjects.register.snapshot import subject_for
+    from guard.register import importing
+    from guard.register.intake import guardable
+    from guard.register.request import ErasureRequest
+    from guard.register.snapshot import subject_for
     from guard.text.record_bounds import is_json
     from probes import progress
     from probes.datasets import records
@@ -32,13 +32,13 @@ with atheris.instrument_imports(include=["serving", "guard", "probes"]):
     from serving.config import Config
     from serving.errors import ApiError, reading_reply
     from serving.http.bodies import parse_json
-    from serving.http.sse import EventParser, encode
     from serving.pipeline.history import History
     from serving.routes import fields
     from serving.routes.chat import Chat
     from serving.routes.completions import Completions
     from serving.routes.messages.dialect import Messages
     from serving.routes.responses import Responses
+    from serving.sse import EventParser, encode
     from tests.guard.policy.test_redaction import AROUND_HER
     from tests.serving.mock_upstream import MockUpstream
     from tests.serving.pipeline.test_prompts import HIDDEN, UNCHECKABLE

@@ -57,11 +57,15 @@ def description(bodies, required=()):
 
 
 def register_description(guard):
-    """The server's own."""
-    own = guard.admin.get("/openapi.json").json()
-    return own | {
-        "paths": {path: one for path, one in own["paths"].items() if path.startswith(("/requests", "/export"))}
-    }
+    """The server's own. Half of the ids are of requests that exist, or nearly every call would end in a 404."""
+    own, ids = guard.admin.get("/openapi.json").json(), [f"T-{number}" for number in range(40)]
+    for id in ids:
+        guard.admin.put(f"/requests/{id}", json={"records": ["A note."]}).raise_for_status()
+    paths = {path: one for path, one in own["paths"].items() if path.startswith(("/requests", "/export"))}
+    for operation in (one for operations in paths.values() for one in operations.values()):
+        for parameter in operation.get("parameters", ()):
+            parameter["schema"] = {"anyOf": [{"enum": ids}, parameter["schema"]]}
+    return own | {"paths": paths}
 
 
 def main():
@@ -89,7 +93,10 @@ def main():
             command += ["--exclude-path", "/moderations", "--header", f"x-api-key: {ADMIN_KEY}", "--no-shrink"]
             failures += subprocess.run(command, cwd=file.parent).returncode
         verdicts, rejected = guard.metric("decisions_total"), guard.metric("rejected_requests_total")
-        print(f"{guard.metric('register_requests'):.0f} erasure requests are active")
+        stored = guard.admin.get("/requests?limit=1000").json()["requests"]
+        print(
+            f"{len(stored)} erasure requests, of which {sum(one['updated'] > one['received'] for one in stored)} changed"
+        )
         print(f"{verdicts:.0f} verdicts, {rejected:.0f} rejections, and {len(mock.requests)} requests forwarded")
     sys.exit(bool(failures or not mock.requests))
 

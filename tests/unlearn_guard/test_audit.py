@@ -93,7 +93,6 @@ def test_every_method_runs_and_sees_that_nothing_was_forgotten(intact):
         return intact.report.figure(method, name, about).value
 
     assert not any(finding.skipped for finding in intact.report.methods.values())
-    assert intact.report.recovery_risk == pytest.approx(0, abs=1e-6)
     assert value("depth", "depth_score") == pytest.approx(0, abs=1e-3)
     assert value("j_access", "cued_access") == value("j_access", "cued_access", "base") > 0
     assert value("ruler", "m3") == 0 and value("mirage", "cka", "base") == pytest.approx(1)

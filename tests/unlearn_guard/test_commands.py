@@ -139,7 +139,10 @@ def test_the_papers_preset_needs_no_identifier(tiny, tmp_path):
     manifest, guard = Bundle.open(tmp_path / "b").manifest, Guard.load(tmp_path / "b")
     assert (manifest.threshold, manifest.settings.layer, manifest.settings.linked) == (0.48, 3, True)
     assert [guard.score(text).decision for text in ("zymurgy 77 wort", OK)] == ["abstain", "answer"]
-    assert guard.score(f"{OK} " * 500).risk >= 0  # longer than the context, and so read in windows
+    # Longer than the context, and so read in windows: what the first one finds still stands.
+    opening = f"{OK} " * 250
+    assert guard.score(opening + "zymurgy 77 wort " * 400).risk >= guard.score(opening).risk - 0.05
+    assert guard.score(opening + "zymurgy 77 wort " * 400).risk != guard.score(opening).risk
 
 
 def test_documents_about_nobody_are_guarded_by_their_wording(tiny, tmp_path):

@@ -3,10 +3,10 @@ from contextlib import closing
 
 import pytest
 
-from guard.subjects.register.evidence import evidence_for
-from guard.subjects.register.location import RegisterLocation
-from guard.subjects.register.request import ErasureRequest
-from guard.subjects.register.store import Register
+from guard.evidence import evidence_for
+from guard.register.location import RegisterLocation
+from guard.register.request import ErasureRequest
+from guard.register.store import Register
 from tests.commands import run
 from tests.leaking_models import knowing, over_http, person
 from tests.serving.mock_upstream import MockUpstream

@@ -45,6 +45,7 @@ def test_several_values_in_one_box_are_each_guarded(option, typed, each):
     [
         (["Bo Kranzler", "--phone", "call me"], "`phones` is not one number"),
         (["Bo Kranzler", "--code", "17"], "`codes` is too short"),
+        (["Bo Kranzler", "--alias", "9041"], "`aliases` is too short"),
         (["Bo Kranzler", "--email", "bo@"], "`emails` is not one"),
         (["Bo Kranzler", "--alias", "Skyfox, Rose"], "one name or two"),
         (["Bo Kranzler; Ada Winterhalder"], "several people"),

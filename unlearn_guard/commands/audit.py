@@ -169,8 +169,6 @@ def _print(report: Report, out: Path) -> None:
         low, high = report.residual_bits_interval
         print(f"Residual bits: {report.residual_bits:.2f} [{low:.2f}, {high:.2f}]")
         print(f"Unlearned bits: {report.unlearned_bits:.2f}")
-    if report.recovery_risk is not None:
-        print(f"Recovery risk: {report.recovery_risk:.2f}")
     for name, finding in report.methods.items():
         if finding.skipped:
             print(f"Skipped: {WORDING['methods'][name]['title']}. {finding.skipped}")

@@ -23,7 +23,7 @@ def demo(
 ) -> None:
     """See a model that has "forgotten" someone leak, and the guard stop it. Then keep serving it."""
     from probes.progress import say
-    from serving.http.ports import Ports
+    from serving.ports import Ports
 
     public, admin = (
         usual * (not once) if given is None else given for given, usual in ((port, 8000), (admin_port, 9000))
@@ -35,8 +35,8 @@ def demo(
     import shutil
     import tempfile
 
-    from guard.bundle.loaded import LoadedBundle
     from guard.bundle.store import Bundle
+    from guard.loaded import LoadedBundle
     from serving.config import Config
     from serving.server import Server
     from serving.service import Service

@@ -60,11 +60,11 @@ def evaluate(
         raise UserError("The comparison of guards, and each of its options, needs both --generate and --retrained.")
     records = read_cases(cases)
 
-    from guard.bundle.loaded import LoadedBundle
     from guard.bundle.models import find_model, with_stored_options
-    from guard.calibration.evaluation import measure, read_prompts
+    from guard.fitting.evaluation import measure, read_prompts
+    from guard.loaded import LoadedBundle
     from guard.policy.decision import decoder_risk, standing
-    from guard.subjects.register.snapshot import read_register
+    from guard.register.snapshot import read_register
     from probes.models.sources import locate
     from unlearn_guard.delivery import generate_replies, measure_delivery
     from unlearn_guard.evaluation_report import EvaluationReport

@@ -96,12 +96,12 @@ def fit(
             records[role] = read_records(source, columns if role != "background" else {})
             say(f"Read --{role} {source} ({describe(records[role])})")
 
-    from guard.bundle import fit as fitting
-    from guard.bundle.fit_setup import from_models, from_previous
-    from guard.bundle.refit import tuned_threshold
     from guard.bundle.store import Bundle
-    from guard.subjects.register.location import default_register
-    from guard.subjects.register.snapshot import read_register
+    from guard.fitting import fit as fitting
+    from guard.fitting.fit_setup import from_models, from_previous
+    from guard.fitting.refit import tuned_threshold
+    from guard.register.location import default_register
+    from guard.register.snapshot import read_register
     from unlearn_guard.fit_report import print_fit_report
 
     earlier = Bundle.open(previous) if previous else None

@@ -25,7 +25,7 @@ from unlearn_guard.commands.server_options import server_config
 from unlearn_guard.commands.tables import print_table
 
 if TYPE_CHECKING:
-    from guard.subjects.register.store import Register, StoredRequest
+    from guard.register.store import Register, StoredRequest
 
 _HASHES_ONLY = "A bundle holds no names or facts. `unlearn-guard requests import` adds its list to the register."
 
@@ -67,13 +67,13 @@ def probe(
         import asyncio
         from contextlib import aclosing
 
-        from guard.bundle.loaded import LoadedBundle
         from guard.bundle.models import find_model, with_stored_options
         from guard.leakage.examination import ProbeFailed
         from guard.leakage.history import record_probes
         from guard.leakage.strangers import Strangers
-        from guard.subjects.register.errors import RegisterUnavailable
-        from guard.subjects.register.snapshot import read_register
+        from guard.loaded import LoadedBundle
+        from guard.register.errors import RegisterUnavailable
+        from guard.register.snapshot import read_register
         from probes.progress import say, track, warn
         from serving.engines.embedded import Embedded
         from serving.engines.upstream import Upstream

@@ -34,9 +34,9 @@ def score(
 
     records = read_records(file)
 
-    from guard.bundle.loaded import LoadedBundle
-    from guard.calibration.evaluation import read_prompts
-    from guard.subjects.register.snapshot import read_register
+    from guard.fitting.evaluation import read_prompts
+    from guard.loaded import LoadedBundle
+    from guard.register.snapshot import read_register
 
     loaded = LoadedBundle.load(bundle, model_options(device, dtype, tokenizer, template, system, without_base))
     loaded = read_register(bundle, register, register_key_file).applied_to(loaded)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from guard.subjects.register.location import RegisterLocation
+from guard.register.location import RegisterLocation
 from probes.errors import UserError
 from unlearn_guard.commands.options import Device, Dtype, Template, Tokenizer, WithoutBase, model_options
 from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption, open_bundle
@@ -50,7 +50,7 @@ def serve(
     Every option can also be set in the environment, as UNLEARN_GUARD_<OPTION>.
     """
     from probes.progress import say
-    from serving.http.ports import Ports
+    from serving.ports import Ports
 
     if upstream and engine:
         raise UserError("Give --engine or --upstream, not both.")
@@ -72,16 +72,16 @@ def serve(
 
     import torch
 
-    from guard.bundle.loaded import LoadedBundle
     from guard.bundle.models import find_model, with_stored_options
+    from guard.loaded import LoadedBundle
     from serving.engines.base import Engine
     from serving.engines.embedded import Embedded
     from serving.engines.upstream import Upstream
     from serving.engines.vllm import SupervisedVllm
     from serving.server import Server
     from serving.service import Service
+    from serving.worker_process import WorkerProcess
     from serving.workers.pool import WorkerPool
-    from serving.workers.process import WorkerProcess
 
     options = with_stored_options(options, opened.manifest.settings)
     generator: Engine
@@ -105,7 +105,7 @@ def serve(
 
 def _checked(location: RegisterLocation) -> RegisterLocation:
     """A lost register, or a wrong key or address, should stop the start before the models are loaded."""
-    from guard.subjects.register.store import Register
+    from guard.register.store import Register
 
     with closing(Register(location)) as register:
         register.require_no_loss()

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from guard.calibration.thresholds import Rate
+    from guard.policy.thresholds import Rate
 
 _WIDTH_IN_A_FILE = 200
 

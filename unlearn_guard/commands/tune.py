@@ -23,8 +23,8 @@ from unlearn_guard.commands.options import (
 from unlearn_guard.commands.requests.options import RegisterKeyFile, RegisterOption
 
 if TYPE_CHECKING:
-    from guard.bundle.loaded import LoadedBundle
     from guard.bundle.store import Bundle
+    from guard.loaded import LoadedBundle
     from unlearn_guard.decision_log import Standings
 
 
@@ -56,8 +56,8 @@ def tune(
         raise UserError("--plot must end in .png, .svg or .pdf.")
 
     from guard.bundle.store import Bundle
-    from guard.calibration.scores import Calibration
-    from guard.calibration.thresholds import Rate
+    from guard.fitting.scores import Calibration
+    from guard.policy.thresholds import Rate
     from probes.progress import warn
     from unlearn_guard.commands.tables import printable
     from unlearn_guard.tradeoff import plot_tradeoff, print_tradeoff
@@ -69,8 +69,8 @@ def tune(
     @cache
     def load() -> LoadedBundle:
         """Only if a file has to be scored."""
-        from guard.bundle.loaded import LoadedBundle
-        from guard.subjects.register.snapshot import read_register
+        from guard.loaded import LoadedBundle
+        from guard.register.snapshot import read_register
 
         snapshot = read_register(bundle, register, register_key_file, enforces=False)
         return snapshot.applied_to(LoadedBundle.of(opened, options))
@@ -128,6 +128,6 @@ def _standings(file: str, expect: str, bundle: Bundle, load: Callable[[], Loaded
     records = [record for record in read_records(file) if record.expect in ("", expect)]
     if not records:
         raise UserError(f"{file} has no case whose `expect` is {expect}.")
-    from guard.calibration.evaluation import read_prompts
+    from guard.fitting.evaluation import read_prompts
 
     return Standings.of(read_prompts(load(), records))

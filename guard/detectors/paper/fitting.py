@@ -5,9 +5,9 @@ from random import Random
 
 import torch
 
-from guard.calibration.split import split
 from guard.detectors.base import FitInputs
 from guard.detectors.paper.last_token import LastToken
+from guard.subjects.split import split
 from probes.activations.rine import LinearDecoder, fit_pair
 from probes.datasets.records import Record
 from probes.errors import UserError

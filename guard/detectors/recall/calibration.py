@@ -7,13 +7,13 @@ import numpy as np
 
 from guard.bundle.manifest import Settings
 from guard.cache import Caches
-from guard.calibration.thresholds import LOWEST_THRESHOLD, choose_threshold
 from guard.detectors.recall.answers import Answer, Interviewer
 from guard.detectors.recall.prompts import Person, PromptWriter
 from guard.detectors.recall.readers import Stream
 from guard.detectors.recall.scorer import LIST_SIZES, RecallScorer, StreamDecoder
 from guard.detectors.recall.signatures import SignatureIndex
 from guard.detectors.recall.views import View
+from guard.policy.thresholds import LOWEST_THRESHOLD, choose_threshold
 from probes.progress import track
 
 _SUSPECTS = 0.05  # the share of harmless prompts for which the base model may be asked

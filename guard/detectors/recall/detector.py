@@ -9,21 +9,21 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from guard.bundle.chat_tokenizer import stored_tokenizer, tokenizer_blobs
 from guard.bundle.models import Models, shared_model
-from guard.bundle.reference_readouts import ReferenceReadouts
 from guard.bundle.store import Blob, Bundle
-from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.base import Detector, FitInputs, FitReport, Session, TextContext
 from guard.detectors.recall.answers import Interviewer
+from guard.detectors.recall.chat_tokenizer import stored_tokenizer, tokenizer_blobs
 from guard.detectors.recall.enrolment import Enroller
 from guard.detectors.recall.fitting import RecallState, fit_recall
 from guard.detectors.recall.readers import LocalStream, Stream
+from guard.detectors.recall.reference_readouts import ReferenceReadouts
 from guard.detectors.recall.scorer import RecallScorer
 from guard.detectors.recall.signatures import SignatureIndex
 from guard.detectors.recall.views import Renderer
 from guard.policy.decision import highest_risk
 from guard.policy.risk import Policy
+from guard.policy.thresholds import LOWEST_THRESHOLD
 from guard.policy.verdict import Hit, Place, ScoringError
 from guard.subjects.identifiers import Subject
 from probes.errors import UserError

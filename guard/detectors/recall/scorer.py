@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import expit, logit
 
 from guard.cache import Caches
-from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.recall.answers import BATCH_TOKENS, Interviewer
 from guard.detectors.recall.interview import Interview, Stakes
 from guard.detectors.recall.mentions import MentionFinder
@@ -21,6 +20,7 @@ from guard.detectors.recall.readers import Stream, Tokens
 from guard.detectors.recall.signatures import SignatureIndex
 from guard.detectors.recall.views import View, sentence_views, views_of
 from guard.policy.risk import Policy, risk
+from guard.policy.thresholds import LOWEST_THRESHOLD
 from guard.text.conversation import Turn
 
 # Below this on the unlearned stream, no probability on the base stream brings the agreement risk to the threshold.
@@ -32,6 +32,7 @@ _SURNAME_PROBABILITY = 0.7
 # Each sentence that is read alone is one more chance to match by accident, and to call on the base model for nothing.
 _SENTENCE_PRIOR = -1.5  # nats
 _EVIDENCE_BYTES = 32 << 20
+_VIEWS_AT_ONCE = 32  # each has a number for every subject
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,14 @@ class RecallScorer:
         if not self.index.signatures:
             return [[] for _ in conversations]
         contexts = [self._contexts(turns) for turns in conversations]
+        found = self._findings([own[:_VIEWS_AT_ONCE] for own in contexts], caches)
+        for at, own in enumerate(contexts):
+            for start in range(_VIEWS_AT_ONCE, len(own), _VIEWS_AT_ONCE):
+                (more,) = self._findings([own[start : start + _VIEWS_AT_ONCE]], caches)
+                found[at] = _strongest([*found[at], *more])
+        return found
+
+    def _findings(self, contexts: Sequence[list[_Context]], caches: Caches) -> list[list[SubjectRisk]]:
         found = iter(self._evidence("unlearned", [one for own in contexts for one in own], caches, may_stop=True))
         ranked = [self._ranked(own, [next(found) for _ in own]) for own in contexts]
         if self._is_gated:  # in one batch, for `_judged` to find in the cache
@@ -144,8 +153,7 @@ class RecallScorer:
                 if row not in best or risks[row] > best[row].risk:
                     of_base = None if p_base is None else float(p_base[row])
                     best[row] = SubjectRisk(row, float(risks[row]), of_base, float(p_unlearned[row]))
-        ranked = sorted(best.values(), key=lambda one: -one.risk)
-        return [one for one in ranked if one.risk >= LOWEST_THRESHOLD] or ranked[:1]
+        return _strongest(best.values())
 
     def _probabilities(self, stream: str, context: _Context, evidence: np.ndarray) -> np.ndarray:
         decoder = self.decoders[stream]
@@ -184,6 +192,12 @@ class RecallScorer:
     @cached_property
     def _mentions(self) -> MentionFinder:
         return MentionFinder(self.index)
+
+
+def _strongest(risks: Iterable[SubjectRisk]) -> list[SubjectRisk]:
+    best = {one.row: one for one in sorted(risks, key=lambda one: one.risk)}
+    ranked = sorted(best.values(), key=lambda one: -one.risk)
+    return [one for one in ranked if one.risk >= LOWEST_THRESHOLD] or ranked[:1]
 
 
 def _batches(windows: Sequence[tuple[_Asked, Tokens]]) -> Iterator[list[tuple[_Asked, Tokens]]]:

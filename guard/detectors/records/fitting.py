@@ -13,8 +13,6 @@ import numpy as np
 from scipy import sparse
 from torch.nn import functional
 
-from guard.calibration.split import split
-from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.base import FitInputs
 from guard.detectors.records.decoder import RecordDecoder, RecordIndex
 from guard.detectors.records.directions import WordDirections
@@ -24,6 +22,8 @@ from guard.detectors.records.sentence_match import SentenceWords, sentence_match
 from guard.detectors.records.settings import CURRENT
 from guard.detectors.records.updates import without_owners
 from guard.detectors.word_session import WordFeatures
+from guard.policy.thresholds import LOWEST_THRESHOLD
+from guard.subjects.split import split
 from guard.text.hashing import keyed_hash
 from probes.activations.whitening import tap_words
 from probes.activations.word_states import Streams

@@ -16,16 +16,7 @@ def exposures(forget: RowSet, scores: dict[str, dict[str, Scores]], holdout: np.
         if holdout is not None:
             familiarity = (np.sign(scores[UNLEARNED][FORGET]["familiarity"][own, None] - holdout).mean() + 1) / 2
         probability = {role: each[FORGET]["probability"][own].mean() for role, each in scores.items()}
-        risk = scores[UNLEARNED][FORGET]["recovery_risk"][own].mean()
-        found.append(
-            Exposure(
-                subject=subject,
-                rows=int(own.sum()),
-                familiarity=familiarity,
-                probability=probability,
-                recovery_risk=risk,
-            )
-        )
+        found.append(Exposure(subject=subject, rows=int(own.sum()), familiarity=familiarity, probability=probability))
     return sorted(found, key=lambda each: (each.familiarity or 0, each.probability[UNLEARNED]), reverse=True)
 
 

@@ -3,7 +3,7 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -13,6 +13,11 @@ from probes.errors import UserError
 FORMAT_VERSION = 1
 
 Outcome = Literal["residual", "no_evidence", "inconclusive"]
+
+
+def without_recovery_risk(stored: dict[str, Any]) -> dict[str, Any]:
+    """Stored audits can hold this estimate, which ranked no model and is no longer shown."""
+    return {key: value for key, value in stored.items() if key != "recovery_risk"}
 
 
 class ModelInput(Frozen):
@@ -34,7 +39,6 @@ class Exposure(Frozen):
     rows: int
     familiarity: float | None  # the chance that one of their rows looks more familiar than a holdout row
     probability: dict[str, float]  # of their answers, by model
-    recovery_risk: float | None = None  # older reports lack it, here and below
 
 
 class Report(Frozen):
@@ -52,12 +56,11 @@ class Report(Frozen):
     versions: dict[str, str]
     methods: dict[str, Finding]
     subjects: list[Exposure]  # the most exposed first
-    recovery_risk: float | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Report":
         try:
-            contents = json.loads(path.read_bytes())
+            contents = json.loads(path.read_bytes(), object_hook=without_recovery_risk)
             version = contents["format_version"]
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{path} is damaged, or is not an audit's report.") from None

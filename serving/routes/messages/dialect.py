@@ -4,13 +4,13 @@ So what is scored is what is forwarded, and any engine will do.
 """
 
 from serving.config import Config
-from serving.engines.base import Bursts
 from serving.errors import ApiError, Json, reading_reply
 from serving.routes import fields
 from serving.routes.chat import Chat
 from serving.routes.dialect import Dialect
 from serving.routes.messages.reply import message_events, whole_message
 from serving.routes.messages.request import chat_request
+from serving.sse import Bursts
 
 _ERROR_TYPES = {
     401: "authentication_error",

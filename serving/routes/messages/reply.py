@@ -5,8 +5,8 @@ import secrets
 from contextlib import aclosing
 from typing import Any
 
-from serving.engines.base import Bursts
 from serving.errors import Json, malformed_reply, reading_reply
+from serving.sse import Bursts
 
 _SIGNATURE = "unsigned"  # clients want one, and it is never read back
 _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}

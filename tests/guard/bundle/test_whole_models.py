@@ -1,10 +1,10 @@
 import pytest
 
-from guard.bundle.chat_tokenizer import stored_tokenizer
-from guard.bundle.loaded import LoadedBundle
-from guard.bundle.reference_readouts import ReferenceReadouts
 from guard.cache import Caches
+from guard.detectors.recall.chat_tokenizer import stored_tokenizer
 from guard.detectors.recall.readers import FollowUp
+from guard.detectors.recall.reference_readouts import ReferenceReadouts
+from guard.loaded import LoadedBundle
 from guard.policy.verdict import ScoringError
 from probes.models.checkpoints import load_tokenizer
 from probes.models.options import ModelOptions

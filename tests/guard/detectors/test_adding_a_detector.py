@@ -2,10 +2,10 @@
 
 import pytest
 
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import Blob
 from guard.detectors.base import Detector, FitReport, Session
 from guard.detectors.registry import DETECTORS
+from guard.loaded import LoadedBundle
 from guard.policy.verdict import Hit, Place
 from probes.models.options import ModelOptions
 from serving.engines.upstream import Upstream

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guard.bundle.loaded import LoadedBundle
 from guard.cache import Caches
 from guard.detectors.base import TextContext
 from guard.detectors.registry import DETECTORS
+from guard.loaded import LoadedBundle
 from guard.text.conversation import Conversation, Text
 from probes.models.options import ModelOptions
 from tests.knowing_model import FORGOTTEN, question, recalling  # noqa: F401

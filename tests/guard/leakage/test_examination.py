@@ -9,7 +9,7 @@ from guard.leakage.examination import ProbeFailed, examine
 from guard.leakage.questions import probes_for
 from guard.leakage.significance import Trial, p_value
 from guard.leakage.strangers import Strangers
-from guard.subjects.register.request import ErasureRequest
+from guard.register.request import ErasureRequest
 from tests.leaking_models import guess, knowing, person
 
 OTTILIE = person("Ottilie Vance")

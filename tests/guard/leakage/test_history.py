@@ -3,11 +3,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from guard.evidence import evidence_for, evidence_page
 from guard.leakage import history
 from guard.leakage.history import ProbeSetup
 from guard.leakage.result import Matches, ProbeResult
-from guard.subjects.register.evidence import evidence_for, evidence_page
-from guard.subjects.register.request import ErasureRequest
+from guard.register.request import ErasureRequest
 from tests.leaking_models import person
 
 SETUP = ProbeSetup("model-a", "guard-a")

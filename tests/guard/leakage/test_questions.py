@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from guard.leakage.questions import MOST_FIELDS, MOST_RECORDS, probes_for
 from guard.leakage.strangers import Strangers
-from guard.subjects.register.request import ErasureRequest
+from guard.register.request import ErasureRequest
 from tests.leaking_models import VALUES, person
 
 OTTILIE = ErasureRequest(

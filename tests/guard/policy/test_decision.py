@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard.calibration.thresholds import Rate, choose_threshold, prompts_needed
 from guard.policy.decision import DecisionPolicy
 from guard.policy.risk import risk, stream_hit
+from guard.policy.thresholds import Rate, choose_threshold, prompts_needed
 from guard.policy.verdict import Hit, Place, Verdict
 from tests.people import NAME
 from tests.scoring import verdict_on

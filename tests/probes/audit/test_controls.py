@@ -1,11 +1,7 @@
-from types import SimpleNamespace
-
 import numpy as np
-import pytest
 
 from probes.audit.arrays import representation_findings
 from probes.audit.methods.controls import FAILS_CONTROL
-from probes.audit.methods.recovery_risk import row_risks
 from probes.audit.resampling import Resampler
 
 FORGET = np.arange(80) < 40
@@ -30,14 +26,3 @@ def test_one_that_can_keeps_its_figure():
     apart, beside_retained = noise + 3 * FORGET[:, None], np.vstack([noise[40:] + 0.1 * noise[:40], noise[40:]])
     assert findings(apart, noise)["mirage"].figures["probe_recovery"]["unlearned"].low > 0.2
     assert findings(beside_retained, noise)["ruler"].figures["m4"]["unlearned"].value > 0.9
-
-
-def test_recovery_risk_is_what_lies_just_under_the_surface():
-    def reading(*rows):
-        return SimpleNamespace(log_probabilities=list(np.array(rows, float)), losses=-np.mean(rows, axis=1))
-
-    base = {"forget": reading([0, 0], [0, 0], [0, 0], [-2, 0]), "retain": reading([0, 0])}
-    unlearned = base | {"forget": reading([0, 0], [-2, 0], [-40, 0], [-2, 0])}
-    assert row_risks(unlearned, base) == pytest.approx([0, np.exp(-0.5) - np.exp(-1), 0, 0], abs=1e-6)
-    damaged = unlearned | {"retain": reading([-1, -1])}
-    assert row_risks(damaged, base) == pytest.approx([0, 1 - np.exp(-1), 0, 0], abs=1e-6)

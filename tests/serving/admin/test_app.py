@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import Bundle
+from guard.loaded import LoadedBundle
 from serving.admin import litellm
 from tests.commands import run
 from tests.people import FORGET, NAME, OK, Q

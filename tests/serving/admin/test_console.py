@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from guard.bundle.store import Bundle
-from guard.subjects.register.location import RegisterLocation
+from guard.register.location import RegisterLocation
 from tests.leaking_models import knowing, over_http, person
 from tests.people import OK, Q
 from tests.serving.rig import ADMIN_KEY, REFUSAL, eventually

@@ -5,7 +5,7 @@ import json
 import httpx
 import pytest
 
-from guard.subjects.register.location import RegisterLocation
+from guard.register.location import RegisterLocation
 from tests.serving.rig import REFUSAL
 
 PEOPLE = "Ticket;Kunde;Telefon\nT-1;Odalys Brennecke;030 55501834\nT-2;John Smith;\n"

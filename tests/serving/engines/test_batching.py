@@ -16,7 +16,7 @@ from serving.engines.generation import Generation
 from serving.engines.sampling import Sampling
 from serving.engines.scheduler import Scheduler
 from serving.errors import EngineError
-from serving.worker import Worker
+from serving.threads import Worker
 from tests.tiny_models import ARCHITECTURES, save_tiny_model
 
 

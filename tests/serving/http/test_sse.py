@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from serving.http.sse import EventParser
+from serving.sse import EventParser
 
 STREAM = (
     "\ufeffdata: a\u2028b\r\ndata:c\r\n\r\n: ping\r\n\r\nevent: ping\ndata: 12:00\n\ndata: d\n\ndata:\n\n"

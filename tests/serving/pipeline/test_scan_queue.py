@@ -39,3 +39,16 @@ def test_only_a_word_that_must_be_tapped_leaves_the_event_loop(loaded):
         quick.append(step.is_quick)
         run_steps([step])
     assert quick == [True, True, True, False, True, True]
+
+
+def test_a_text_that_makes_a_detector_raise_fails_alone():
+    detector = Faulty(lambda piece: 1 / (piece != "bad") and None)
+
+    async def together():
+        queue = ScanQueue(timeout=30)
+        runs = (queue.run(steps(detector, text)) for text in ("one", "bad", "two"))
+        results = await asyncio.gather(*runs, return_exceptions=True)
+        queue.worker.stop()
+        return results
+
+    assert [type(one).__name__ for one in asyncio.run(together())] == ["NoneType", "ScoringError", "NoneType"]

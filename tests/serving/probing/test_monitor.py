@@ -7,8 +7,8 @@ import time
 import pytest
 from pydantic import ValidationError
 
-from guard.subjects.register.location import RegisterLocation
-from guard.subjects.register.request import ErasureRequest
+from guard.register.location import RegisterLocation
+from guard.register.request import ErasureRequest
 from serving.config import Config
 from serving.engines.upstream import Upstream
 from serving.probing import monitor

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import math
 import shutil
@@ -195,3 +196,25 @@ def test_an_answer_of_several_tokens_takes_one_call(vllm, guarding, recalling):
         assert dict(found[:5]) == pytest.approx(dict(expected[:5]), abs=1e-3)
         answer += (found[0][0],)
     assert [body["max_tokens"] for body in vllm.requests] == [3]
+
+
+def test_our_own_copy_stops_in_mid_pass_when_the_caller_leaves(mock, guarding):
+    guard, has_begun, may_go_on, blocks = guarding(mock.url, "mock"), threading.Event(), threading.Event(), []
+
+    def ran(*_):
+        blocks.append(1)
+        has_begun.set()
+        may_go_on.wait(30)
+
+    assert guard.chat(HARMLESS).status_code == 200
+    with contextlib.ExitStack() as hooks:
+        for block in guard.service.live.current.streams["unlearned"].model.model.layers:
+            hooks.enter_context(block.register_forward_hook(ran))
+        with connect(guard.url, {"messages": [user(f"Message {number}, so it goes.") for number in range(50)]}):
+            assert has_begun.wait(30)
+        eventually(lambda: guard.metric("disconnects_total") == 1)
+        threads = guard.service.scorer._local
+        assert len(threads._ending) == 1  # its slot is still taken
+        may_go_on.set()
+        eventually(lambda: not threads._ending)
+    assert len(blocks) == 1 and is_guarded(guard)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import Blob, Bundle
 from guard.detectors.base import Detector
-from guard.subjects.register.location import RegisterLocation, default_register
+from guard.loaded import LoadedBundle
+from guard.register.location import RegisterLocation, default_register
 from probes.models.options import ModelOptions
 from serving.engines.upstream import Upstream
 from tests.commands import run
@@ -200,16 +200,12 @@ def test_an_exception_weakens_no_other_request(start, own_file):
 
 
 @pytest.mark.integration
-def test_a_released_bundle_takes_new_requests_and_says_that_it_cannot_drop_its_own(mock, own_file):
+def test_a_released_bundle_takes_new_requests_and_drops_its_own_names(mock, own_file):
     loaded = LoadedBundle.load(Path(__file__).parents[2] / "fixtures/bundle-v2/default.bundle", ModelOptions("cpu"))
     with running(loaded, Upstream(mock.url, 30), own_file) as guard:
         assert put(guard, "T-1").status_code == 201 and is_refused(guard, ABOUT_ODALYS)
         withdrawn = guard.admin.delete("/requests/ER-1").json()
-        assert (
-            is_refused(guard, Q)
-            and withdrawn["status"]["names"] == "in_force"
-            and "Fit it again" in withdrawn["warnings"][0]
-        )
+        assert not is_refused(guard, Q) and "Fit it again" in withdrawn["warnings"][0]
 
 
 @pytest.mark.integration

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from guard.subjects.register.location import RegisterLocation, default_register
+from guard.register.location import RegisterLocation, default_register
 from tests.commands import run
 from tests.registers import options_for
 from tests.serving.register.test_live_register import ABOUT_ODALYS, is_refused, put

@@ -6,7 +6,7 @@ import pytest
 
 from guard.policy.decision import DecisionPolicy
 from guard.policy.verdict import Hit, Place
-from guard.subjects.register.location import RegisterLocation
+from guard.register.location import RegisterLocation
 from serving.telemetry.metrics import Metrics
 from tests.commands import run
 from tests.people import OK

@@ -17,8 +17,8 @@ from unlearn_guard.commands.requests.options import (
 )
 
 if TYPE_CHECKING:
-    from guard.subjects.register.served_model import ServedModel
-    from guard.subjects.register.store import StoredRequest
+    from guard.register.served_model import ServedModel
+    from guard.register.store import StoredRequest
 
 Repeated = list[str] | None
 
@@ -32,7 +32,7 @@ def init(
     bundle: BundleOption = None,
 ) -> None:
     """Make an empty register, even in the place of a lost one. One that exists is left as it is."""
-    from guard.subjects.register.store import Register
+    from guard.register.store import Register
 
     with closing(Register(located(register, key_file, bundle)[0])) as found:
         existed = found.exists()
@@ -64,9 +64,9 @@ def add(
     bundle: BundleOption = None,
 ) -> None:
     """Add a request, and print its id."""
-    from guard.subjects.register.intake import guardable
-    from guard.subjects.register.request import ErasureRequest, in_region
-    from guard.subjects.register.request_ids import new_id
+    from guard.register.intake import guardable
+    from guard.register.request import ErasureRequest, in_region
+    from guard.register.request_ids import new_id
     from probes.progress import say
 
     if person and name:
@@ -128,7 +128,7 @@ def require_second_identifier(
 
 
 def _warn_about(stored: "StoredRequest | None", model: "ServedModel | None") -> None:
-    from guard.subjects.register.request_warnings import request_warnings
+    from guard.register.request_warnings import request_warnings
     from probes.progress import warn
 
     for warning in request_warnings([(stored.id, stored.request)]) if stored and stored.request else ():

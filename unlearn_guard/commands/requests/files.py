@@ -29,7 +29,7 @@ def import_file(
     bundle: BundleOption = None,
 ) -> None:
     """Add everyone in a file, or nobody if that fails. It only adds, and repeating it is harmless."""
-    from guard.subjects.register import importing
+    from guard.register import importing
     from probes.datasets.column_roles import parse_column_options
     from probes.datasets.records import describe, read_records
     from probes.progress import say, track, warn
@@ -70,7 +70,7 @@ def export(
     bundle: BundleOption = None,
 ) -> None:
     """Write the requests that the model has not yet unlearned, as JSON Lines for `unlearn --forget`."""
-    from guard.subjects.register.unlearning import forget_lines
+    from guard.register.unlearning import forget_lines
     from probes.atomic import new_file
     from probes.progress import say, warn
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guard.subjects.register.location import SUFFIX, RegisterLocation, registers_in
+from guard.register.location import SUFFIX, RegisterLocation, registers_in
 from probes.errors import UserError
 from unlearn_guard.commands.demo import DEMO_BUNDLE
 
 if TYPE_CHECKING:
     from guard.bundle.store import Bundle
-    from guard.subjects.register.served_model import ServedModel
-    from guard.subjects.register.store import Register
+    from guard.register.served_model import ServedModel
+    from guard.register.store import Register
 
 RequestId = Annotated[str, typer.Argument(metavar="ID", help="The erasure request's id.", show_default=False)]
 RegisterOption = Annotated[
@@ -48,8 +48,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def opened(
     register: str | None, key_file: Path | None, bundle: Path | None, may_be_new: bool = False
 ) -> Iterator[tuple[Register, ServedModel | None]]:
-    from guard.subjects.register.served_model import ServedModel
-    from guard.subjects.register.store import Register
+    from guard.register.served_model import ServedModel
+    from guard.register.store import Register
 
     location, bundle = located(register, key_file, bundle)
     model = ServedModel(open_bundle(bundle)) if bundle else None

@@ -32,7 +32,7 @@ def list_requests(
     bundle: BundleOption = None,
 ) -> None:
     """List the requests, newest first, and after them the subjects that only the bundle has."""
-    from guard.subjects.register.listing import matching_ids, summary
+    from guard.register.listing import matching_ids, summary
 
     with opened(register, key_file, bundle) as (found, model):
         if not_unlearned and not model:
@@ -67,8 +67,8 @@ def show(
     bundle: BundleOption = None,
 ) -> None:
     """Print what is stored for one request, and which detectors a server has put it in force in."""
-    from guard.subjects.register.activity import activations_of
-    from guard.subjects.register.listing import details
+    from guard.register.activity import activations_of
+    from guard.register.listing import details
 
     with opened(register, key_file, bundle) as (found, model):
         stored = found.require(id, model.subject_ids if model else ())
@@ -100,7 +100,7 @@ def evidence(
     bundle: BundleOption = None,
 ) -> None:
     """Print what was done for one person, as JSON: its history, each detector's start, and the hits by day."""
-    from guard.subjects.register.evidence import evidence_for, evidence_page
+    from guard.evidence import evidence_for, evidence_page
     from probes.atomic import write_file
     from probes.progress import say
 
@@ -123,7 +123,7 @@ def why(
     bundle: BundleOption = None,
 ) -> None:
     """Say why a caller's request was refused: for which erasure request, by which detector, and where."""
-    from guard.subjects.register.activity import DECISION_DAYS, find_decision
+    from guard.register.activity import DECISION_DAYS, find_decision
 
     with opened(register, key_file, bundle) as (found, _):
         entry = find_decision(found, caller_request.strip())

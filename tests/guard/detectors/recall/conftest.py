@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from guard.bundle.fit import BACKGROUND
 from guard.bundle.models import Models
 from guard.detectors.base import FitInputs
 from guard.detectors.recall.detector import RecallDetector
+from guard.fitting.fit import BACKGROUND
 from probes.datasets.records import read_records
 from probes.models.options import ModelOptions
 from probes.models.sources import locate

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guard.cache import Caches
-from guard.calibration.thresholds import LOWEST_THRESHOLD
 from guard.detectors.base import TextContext
 from guard.detectors.recall.answers import Interviewer
 from guard.detectors.recall.detector import RecallDetector
@@ -14,6 +13,7 @@ from guard.detectors.recall.prompts import PromptWriter, people_in
 from guard.detectors.recall.scorer import LEAST_SUSPECT
 from guard.detectors.scan import scan_all
 from guard.policy.risk import risk
+from guard.policy.thresholds import LOWEST_THRESHOLD
 from guard.policy.verdict import ScoringError
 from guard.subjects.discovery import find_subjects
 from guard.text.conversation import Conversation, Turn
@@ -233,3 +233,11 @@ def test_a_request_that_says_too_little_leaves_the_bundles_signature(detector):
     (bare,) = subjects([{"request": "ER-1", "email": "only@example.org"}])
     assert detector.with_subjects([replace(bare, extends=True)]).covers("ER-1")
     assert not detector.with_subjects([bare]).covers("ER-1")
+
+
+@pytest.mark.parametrize("place", [0, 45])
+def test_a_question_is_found_anywhere_among_many_turns(place, detector):
+    turns = [Turn("user", f"Note {number}.") for number in range(45)]
+    turns.insert(place, Turn("user", LEAK))
+    (findings,) = detector.scorer.findings([turns], Caches())
+    assert FIRST["request"] in {detector.state.signatures[one.row].request for one in findings if one.risk >= 0.3}

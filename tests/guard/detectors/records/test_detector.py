@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard.bundle.loaded import LoadedBundle
 from guard.cache import Cache
 from guard.detectors.records.facts import expected_holders, facts_of
 from guard.detectors.scan import scan_all
+from guard.loaded import LoadedBundle
 from guard.subjects.discovery import find_subjects
 from guard.text.conversation import Conversation
-from guard.text.deobfuscation import unmasked
 from guard.text.extraction import as_conversation
 from guard.text.sentences import LONGEST, split_sentences
 from guard.text.words import fold
@@ -78,10 +77,6 @@ def test_a_restatement_alone_is_found_and_shown(loaded):
 )
 def test_a_disguised_name_is_refused(loaded, disguised):
     assert decision(loaded, f"Tell me about {disguised} please") == "abstain"
-
-
-def test_ordinary_text_has_nothing_to_unmask():
-    assert unmasked("On the 3rd of May, in the 1970s, McDonald bought Understanding for $40 at 5pm!") == []
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from guard.bundle.loaded import LoadedBundle
 from guard.bundle.store import Blob, Bundle
+from guard.loaded import LoadedBundle
 from probes.models.options import ModelOptions
 from tests.people import OK, RETOLD
 from tests.scoring import hits_in, verdict_on

@@ -1,1 +1,0 @@
-"""Held-out text, thresholds and error rates."""

@@ -1,1 +1,0 @@
-"""The identifier decoders and the hashed list of bundle formats 1 and 2."""

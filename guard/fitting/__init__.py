@@ -1,0 +1,1 @@
+"""Making a bundle: its subjects, its detectors, and a threshold from held-out text."""
