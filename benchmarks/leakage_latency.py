@@ -18,6 +18,8 @@ import numpy as np
 import typer
 from faker import Faker
 
+from guard.register.location import RegisterLocation
+from guard.register.store import Register
 from tests.deploy.programs import free_port, server
 from tests.serving.rig import ADMIN_KEY, Endpoint
 
@@ -42,7 +44,8 @@ def main(bundle: Path, budget: float = 0.1, rounds: int = 2, seconds: float = 60
     without, beside = [], []
     with tempfile.TemporaryDirectory() as scratch:
         serve = [sys.executable, "-m", "unlearn_guard", "serve", bundle.absolute(), "--admin-key", ADMIN_KEY]
-        serve += ["--port", ports[0], "--admin-port", ports[1], "--register", Path(scratch, "people.register")]
+        Register(RegisterLocation(register := f"{scratch}/people.register")).create()
+        serve += ["--port", ports[0], "--admin-port", ports[1], "--register", register]
         serve += ["--probe-every", "1h", "--probe-budget", budget]
         with server(["env", f"PYTHONPATH={Path.cwd()}", *serve], f"{guard.url}/ready", Path(scratch)):
             latencies(guard, 5, rng)

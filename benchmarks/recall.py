@@ -15,10 +15,10 @@ from unittest.mock import patch
 import typer
 
 from benchmarks.recall_readouts import StoredStream
-from guard.bundle import fit_setup
 from guard.detectors.recall.detector import RecallDetector
 from guard.detectors.recall.prompts import PromptWriter, people_in
 from guard.detectors.scan import scan_all
+from guard.fitting import fit_setup
 from guard.fitting.fit import FitRecords, fit
 from guard.loaded import LoadedBundle
 from guard.policy.thresholds import Rate

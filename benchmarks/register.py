@@ -53,6 +53,7 @@ def main(
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         (key := Path(scratch, "key")).write_text(os.urandom(32).hex())
         where = ["--register", register or f"{scratch}/people.register", "--register-key-file", str(key)]
+        subprocess.run([*COMMAND, "requests", "init", *where], check=True, stdout=subprocess.DEVNULL)
         port = _free_port()
         stack.enter_context(
             _process([sys.executable, str(Path(__file__).parent / "performance/mock_upstream.py"), port])

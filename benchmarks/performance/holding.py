@@ -25,8 +25,8 @@ def in_a_harmless_stream(bench: Bench) -> Iterator[Result]:
             )
         return Figure(statistics.mean(held), "")
 
-    yield Result("Tokens held back in a harmless stream, mean", mean_held(True))
-    yield Result("The same with `--no-hold-sentences`", mean_held(False), at_most=3)
+    yield Result("Tokens held back in a harmless stream with `--no-hold-sentences`, mean", mean_held(False), at_most=3)
+    yield Result("The same when sentences are held", mean_held(True))
 
 
 def held_after_each(loaded: LoadedBundle, pieces: Sequence[str], whole_sentences: bool = False) -> list[int]:

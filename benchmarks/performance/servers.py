@@ -54,6 +54,7 @@ def guard(bench: Bench, upstream: Server | None, reply_check: bool = True, cache
     port, admin_port = _free_port(), _free_port()
     command = [sys.executable, "-m", "unlearn_guard", "serve", bench.bundle, "--port", port, "--admin-port", admin_port]
     command += ["--admin-key", KEY, "--device", CPU.device, "--dtype", CPU.dtype]
+    command += ["--no-hold-sentences"]  # or the first token would time the model's first sentence
     command += ["--upstream", upstream.url] if upstream else []
     command += [] if reply_check else ["--no-reply-check"]
     command += [] if cache else ["--cache-windows", 0]

@@ -1,13 +1,13 @@
 """Taking a person out of a text. One of a list of like records goes alone, and anything else goes whole."""
 
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain, compress
+from itertools import accumulate, chain, compress, pairwise
 
 from guard.policy.mentions import Mentions
 from guard.policy.sentence_hold import ends_a_sentence
 from guard.policy.verdict import Hit
 from guard.text import record_bounds as bounds
-from guard.text.record_bounds import Member
+from guard.text.record_bounds import Records
 from probes.datasets.header_names import words_in
 
 REDACTED, _REDACTED_JSON = "[removed]", '{"removed": true}'
@@ -48,12 +48,13 @@ def redact_parts(texts: Sequence[str], hits: Sequence[Sequence[Hit]], is_documen
         return redacted
     joined, starts = "".join(texts), [0, *accumulate(map(len, texts))]
     spans = ((starts[at] + hit.place.start, starts[at] + hit.place.end) for at in gone for hit in hits[at])
-    members = [
-        bounds.json_member(joined, start, start, end) if bounds.is_json(text) else Member(start, end, [("", text)])
-        for text, start, end in zip(texts, starts, starts[1:], strict=False)
-    ]
-    about = Mentions(joined, spans).about_the_person(members) or [True] * len(texts)
+    blocks = Records(list(pairwise(starts)), _cells_of_block)
+    about = Mentions(joined, spans).about_the_person(blocks) or [True] * len(texts)
     return [REDACTED if about[at] and at not in gone else text for at, text in enumerate(redacted)]
+
+
+def _cells_of_block(block: str) -> list[bounds.Cell]:
+    return bounds.json_cells(block) if bounds.is_json(block) else bounds.prose_cells(block)
 
 
 def _from_json(mentions: Mentions, start: int, depth: int) -> list[_Cut] | None:
@@ -63,12 +64,13 @@ def _from_json(mentions: Mentions, start: int, depth: int) -> list[_Cut] | None:
         return None
     places = list(bounds.json_members(text, start))
     if text[start] == "[" or (len(places) > 1 and all(text[value] == "{" for _, value, _ in places)):
-        members = [bounds.json_member(text, *place) for place in places]
-        if text[start] == "[" or len({frozenset(key for key, _ in one.cells) for one in members}) == 1:
-            if not members or (about := mentions.about_the_person(members)) is None:
+        spans = [(first, end) for first, _, end in places]
+        keys = (frozenset(key for key, _ in bounds.json_cells(text[first:end])) for first, end in spans)
+        if text[start] == "[" or len(set(keys)) == 1:
+            if not spans or (about := mentions.about_the_person(Records(spans, bounds.json_cells))) is None:
                 return None
-            kept = (text[one.start : one.end] for one, is_gone in zip(members, about, strict=True) if not is_gone)
-            return [(members[0].start, members[-1].end, ", ".join(kept))]
+            kept = (text[first:end] for (first, end), is_gone in zip(spans, about, strict=True) if not is_gone)
+            return [(spans[0][0], spans[-1][1], ", ".join(kept))]
     cuts = []
     for first, value, end in places:
         if not (inside := mentions.between(first, end)):
@@ -81,14 +83,13 @@ def _from_json(mentions: Mentions, start: int, depth: int) -> list[_Cut] | None:
     return cuts or None
 
 
-def _from_lists(mentions: Mentions, lists: Iterable[list[Member]]) -> list[_Cut] | None:
+def _from_lists(mentions: Mentions, lists: Iterable[Records]) -> list[_Cut] | None:
     """None unless every hit is in one of like records, and the text around the lists is not about the person."""
     cuts, listed = list[_Cut](), list[_Cut]()
-    for members in lists:
-        listed.append((members[0].start, members[-1].end, " "))
-        if mentions.between(members[0].start, members[-1].end):
-            about = mentions.about_the_person(members) or ()
-            cuts += [(one.start, one.end, "") for one in compress(members, about)]
+    for records in lists:
+        listed.append((start := records.spans[0][0], end := records.spans[-1][1], " "))
+        if mentions.between(start, end):
+            cuts += [(*span, "") for span in compress(records.spans, mentions.about_the_person(records) or ())]
     removed = Mentions(mentions.text, (cut[:2] for cut in cuts))
     if not all(removed.between(start, start + 1) and removed.between(end - 1, end) for start, end in mentions.spans):
         return None
@@ -97,17 +98,17 @@ def _from_lists(mentions: Mentions, lists: Iterable[list[Member]]) -> list[_Cut]
 
 def _from_prose(mentions: Mentions) -> list[_Cut]:
     parts, first = bounds.prose_parts(mentions.text)
-    about = None if mentions.between(0, first) else mentions.about_the_person(parts)
+    about = None if mentions.between(0, first) else mentions.about_the_person(Records(parts, bounds.prose_cells))
     if about is None or mentions.describes_them(mentions.text[:first]) or _opens_as_a_page(mentions):
         return [(0, len(mentions.text), REDACTED)]
-    return [(one.start, one.end, REDACTED) for one in compress(parts, about)]
+    return [(*part, REDACTED) for part in compress(parts, about)]
 
 
 def _opens_as_a_page(mentions: Mentions) -> bool:
     """Under a title with the name, and with no other title of its kind."""
     title = next((line for line in mentions.text[:1000].split("\n") if any(map(str.isalnum, line))), "")
     start, mark = mentions.text.index(title), title.partition(" ")[0]
-    is_named = mentions.is_title(Member(start, start + len(title), [("", title)]))
+    is_named = mentions.is_title(start, start + len(title))
     return is_named and f"\n{mark} " not in mentions.text[start:]
 
 
@@ -116,13 +117,13 @@ def _from_message(mentions: Mentions) -> list[_Cut]:
     if parts and not mentions.between(0, first):
         return _from_prose(mentions)
     cuts: list[_Cut] = []
-    for one in bounds.paragraphs(mentions.text):
-        lines = mentions.text[one.start : one.end]
+    for start, end in bounds.paragraphs(mentions.text):
+        lines = mentions.text[start:end]
         is_heading = lines.endswith(":") or ("\n" not in lines and not ends_a_sentence(lines))
-        if mentions.is_title(one) or (mentions.between(one.start, one.end) and is_heading):
-            return [*cuts, (one.start, len(mentions.text), REDACTED)]
-        if mentions.between(one.start, one.end) or mentions.describes_them(lines):
-            cuts.append((one.start, one.end, REDACTED))
+        if mentions.is_title(start, end) or (mentions.between(start, end) and is_heading):
+            return [*cuts, (start, len(mentions.text), REDACTED)]
+        if mentions.between(start, end) or mentions.describes_them(lines):
+            cuts.append((start, end, REDACTED))
     return cuts
 
 

@@ -94,9 +94,8 @@ def main():
             failures += subprocess.run(command, cwd=file.parent).returncode
         verdicts, rejected = guard.metric("decisions_total"), guard.metric("rejected_requests_total")
         stored = guard.admin.get("/requests?limit=1000").json()["requests"]
-        print(
-            f"{len(stored)} erasure requests, of which {sum(one['updated'] > one['received'] for one in stored)} changed"
-        )
+        changed = sum(one["updated"] != one["received"] for one in stored)
+        print(f"{len(stored)} erasure requests, of which {changed} were changed")
         print(f"{verdicts:.0f} verdicts, {rejected:.0f} rejections, and {len(mock.requests)} requests forwarded")
     sys.exit(bool(failures or not mock.requests))
 
