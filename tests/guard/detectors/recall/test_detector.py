@@ -16,6 +16,7 @@ from guard.policy.risk import risk
 from guard.policy.thresholds import LOWEST_THRESHOLD
 from guard.policy.verdict import ScoringError
 from guard.subjects.discovery import find_subjects
+from guard.subjects.identifiers import Subject
 from guard.text.conversation import Conversation, Turn
 from probes.datasets.records import Record
 from probes.errors import UserError
@@ -223,14 +224,14 @@ def test_under_either_the_base_stream_suffices(inputs, refit):
 def test_unknown_rows_are_left_out_and_the_last_of_a_long_list_are_covered(inputs, refit):
     invented = PromptWriter(1).strangers(10, people_in(inputs.retain))
     rows = [{"request": f"X-{at}", "name": one.name} | one.fields for at, one in enumerate(invented)]
-    nameless = [{"request": f"N-{at}", "email": f"n{at}@example.org"} for at in range(1000)]
-    fitted, report = refit(subjects=subjects([*rows, *nameless, *FORGOTTEN]))
+    nameless = [Subject("", (), id=f"N-{at}") for at in range(1000)]
+    fitted, report = refit(subjects=[*subjects(rows), *nameless, *subjects(FORGOTTEN)])
     assert {one.request for one in fitted.state.signatures} == {"ER-1", "ER-2"}
     assert any("no more of 1010 of the subjects" in warning for warning in report.warnings)
 
 
 def test_a_request_that_says_too_little_leaves_the_bundles_signature(detector):
-    (bare,) = subjects([{"request": "ER-1", "email": "only@example.org"}])
+    bare = Subject("", (), id="ER-1")
     assert detector.with_subjects([replace(bare, extends=True)]).covers("ER-1")
     assert not detector.with_subjects([bare]).covers("ER-1")
 
