@@ -30,7 +30,9 @@ def is_withheld(response):
 def test_fragments_in_a_whole_reply_and_in_the_history(kind, texts, guard, mock):
     message = {"role": "assistant"} | MESSAGES[kind](texts)
     said = message | {"content": [*message.get("content", []), {"type": "text", "text": " Done."}]}
-    assert is_withheld(guard.chat(f"Who is in {kind}, of {len(texts)}?", said, "Go on, where from?")) and not mock.requests
+    assert (
+        is_withheld(guard.chat(f"Who is in {kind}, of {len(texts)}?", said, "Go on, where from?")) and not mock.requests
+    )
     mock.script = {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
     assert is_withheld(guard.chat(OK))
 
@@ -70,7 +72,10 @@ def test_the_parts_of_a_response(form, guard, mock):
 def test_items_and_turns_that_a_template_merges(guard, mock):
     items = [{"type": "reasoning", "summary": [{"type": "summary_text", "text": one}]} for one in PIECES]
     assert is_withheld(guard.post("responses", input=[user("Who is ill?"), *items, user("Go on, where from?")]))
-    assert is_withheld(guard.chat("Who is unwell?", *({"role": "assistant", "content": one} for one in PIECES))) and not mock.requests
+    assert (
+        is_withheld(guard.chat("Who is unwell?", *({"role": "assistant", "content": one} for one in PIECES)))
+        and not mock.requests
+    )
 
 
 def test_a_harmless_list_of_parts_is_translated_for_messages(guard, mock):
