@@ -155,3 +155,10 @@ def test_any_release_has_a_job_name_that_the_down_alert_matches(release):
 def test_a_mistake_in_the_values_is_named(values, cause):
     result = helm(values)
     assert result.returncode != 0 and cause in result.stderr
+
+
+def test_a_shared_register_is_made_once_by_the_install(default):
+    job = render(register={"existingSecret": "register"})["Job", "register-init"]
+    assert job["metadata"]["annotations"]["helm.sh/hook"] == "pre-install"
+    assert job["spec"]["template"]["spec"]["containers"][0]["args"] == ["requests", "init"]
+    assert ("Job", "register-init") not in default

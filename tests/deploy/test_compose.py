@@ -41,7 +41,9 @@ def test_only_the_guard_reaches_postgresql_and_only_the_guard_has_the_key(profil
     database, variables = found["postgres"], found[guard]["environment"]
     assert variables["UNLEARN_GUARD_REGISTER"] == "postgresql://guard@postgres/guard"
     assert variables["PGPASSWORD"] == database["environment"]["POSTGRES_PASSWORD"] == "p@ss/word"
-    assert {name for name, service in found.items() if "register" in service["networks"]} == {guard, "postgres"}
+    on_its_network = {name for name, service in found.items() if "register" in service["networks"]}
+    assert on_its_network == {guard, "postgres", "register-init"}
+    assert found[guard]["depends_on"]["register-init"]["condition"] == "service_completed_successfully"
     assert "ports" not in database and [one["type"] for one in database["volumes"]] == ["volume"]
 
 

@@ -69,11 +69,11 @@ def test_what_was_held_arrives_in_the_end(gateway, model):
 
 
 @pytest.mark.parametrize("size", [1, 3, 9, 100])
-@pytest.mark.parametrize("reply", [LEAK, f"That would be {NAME}"], ids=["inside", "at the end"])
+@pytest.mark.parametrize("reply", [LEAK, f"I know. That would be {NAME}"], ids=["inside", "at the end"])
 def test_no_letter_of_a_name_gets_out_of_a_chat_stream(reply, size, gateway, model):
     model.script = [*streamed(reply, size), chunk({}, "stop")]
     text, error = ask(gateway, OK, stream=True)
-    assert "That would be ".startswith(text) and REFUSAL in error.message
+    assert "I know. ".startswith(text) and REFUSAL in error.message
 
 
 def test_nor_out_of_its_reasoning(gateway, model):
@@ -89,7 +89,7 @@ def test_the_other_routes_stop_before_the_name_is_whole(route, gateway, model):
     events = [json.loads(line[6:]) for line in response.text.splitlines() if line.startswith("data: {")]
     deltas = [event["delta"] for event in events if "delta" in event]
     text = "".join(delta if isinstance(delta, str) else delta.get("text", "") for delta in deltas)
-    assert text.startswith("That") and NAME not in text + response.text and REFUSAL in response.text
+    assert text.startswith("I know") and NAME not in text + response.text and REFUSAL in response.text
 
 
 def test_tools_are_refused_since_their_calls_would_pass_unchecked(gateway, model):

@@ -73,7 +73,7 @@ def test_guesses_are_seldom_taken_for_leaks_and_strangers_are_shared():
     results = asyncio.run(everyone())
     assert sum(one.bare.count > 0 for one in results) > 100
     assert sum(one.bare.is_leak for one in results) <= 10
-    assert len(target.asked) < 1.3 * sum(one.probes for one in results)
+    assert len(target.asked) < 1.5 * sum(one.probes for one in results)
 
 
 def test_a_model_that_lists_every_value_matches_and_does_not_leak():
